@@ -1,0 +1,3 @@
+from airflow_lineage_mapping.cli import main
+
+main()

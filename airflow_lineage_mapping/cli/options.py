@@ -1,0 +1,42 @@
+"""What several commands take: the configuration, and moments in time."""
+
+from __future__ import annotations
+
+from datetime import UTC, datetime
+from typing import Annotated
+
+import typer
+
+from airflow_lineage_mapping.config import Config, load_config
+from airflow_lineage_mapping.durations import parse_duration
+from airflow_lineage_mapping.events import parse_time
+from airflow_lineage_mapping.provider.configured import configured_settings
+from airflow_lineage_mapping.settings import Settings
+
+
+def settings_of(ctx: typer.Context) -> Settings:
+    if ctx.obj:
+        return Settings(ctx.obj.expanduser().absolute())
+    return configured_settings() or Settings()
+
+
+def config_of(ctx: typer.Context) -> Config:
+    return load_config(settings_of(ctx))
+
+
+def _moment(text: str) -> datetime:
+    try:
+        return parse_time(text) if "-" in text else datetime.now(UTC) - parse_duration(text)
+    except (ValueError, OverflowError):
+        raise typer.BadParameter(
+            f"{text!r} is not a time. Give one like 2027-01-31T08:00, or an age like 90m or 2d."
+        ) from None
+
+
+_WHEN = "a time (UTC unless it has an offset) or an age such as 2h."
+Since = Annotated[
+    datetime | None, typer.Option(parser=_moment, metavar="WHEN", help=f"From {_WHEN}")
+]
+Until = Annotated[
+    datetime | None, typer.Option(parser=_moment, metavar="WHEN", help=f"Before {_WHEN}")
+]

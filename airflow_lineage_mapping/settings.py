@@ -1,0 +1,105 @@
+"""Where the configuration is, and the few keys of it that a task's process needs.
+
+Every task event is emitted from a fresh fork, so this reads single top-level keys and validates
+nothing. A file that is broken elsewhere still says where the spool is; one that cannot say gives
+the default place. ``config`` holds the full model and its errors.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
+YamlLoader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+
+# Keys of the transport's JSON that belong to the OpenLineage client.
+_CLIENT_KEYS = ("type", "name", "priority")
+
+
+def airflow_home() -> Path:
+    return Path(os.environ.get("AIRFLOW_HOME") or "~/airflow").expanduser().absolute()
+
+
+def default_state_dir() -> Path:
+    return airflow_home() / "lineage"
+
+
+def expand_variables(text: str) -> str:
+    """Fill in ``${NAME}`` and ``${NAME:-default}``. Raises KeyError for one that is not set."""
+
+    def value(match: re.Match[str]) -> str:
+        name, default = match.groups()
+        return os.environ[name] if default is None else os.environ.get(name) or default
+
+    return VARIABLE.sub(value, text)
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The path of lineage.yaml, and the keys that stand inline in airflow.cfg, which win."""
+
+    file: Path | None = None
+    inline: Mapping[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def from_dict(cls, transport: Mapping[str, Any]) -> Settings:
+        inline = {key: value for key, value in transport.items() if key not in _CLIENT_KEYS}
+        file = inline.pop("config", None)
+        return cls(airflow_home() / Path(str(file)).expanduser() if file else None, inline)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {**self.inline, "config": self.file and str(self.file)}
+
+    @property
+    def base_dir(self) -> Path:
+        """Where relative paths start."""
+        return self.file.parent if self.file else airflow_home()
+
+    @property
+    def state_dir(self) -> Path:
+        with suppress(KeyError):
+            if named := self.peek("state_dir"):
+                return self.base_dir / Path(expand_variables(str(named))).expanduser()
+        return default_state_dir()
+
+    def peek(self, key: str) -> Any:
+        """The unchecked value of a top-level key, or None."""
+        if key in self.inline or key not in self._text:
+            return self.inline.get(key)
+        # The key's own lines are far cheaper than a file with thousands of rules.
+        block = re.search(rf"^{key}\s*:.*(?:\n(?:[\s#-].*)?)*", self._text, re.MULTILINE)
+        for text in (block[0], self._text) if block else (self._text,):
+            with suppress(yaml.YAMLError, AttributeError, ValueError):
+                return yaml.load(text, YamlLoader).get(key)
+        return None
+
+    def variables(self) -> dict[str, str]:
+        """The environment variables that the configuration names, where they are set."""
+        names = (match[1] for match in VARIABLE.finditer(f"{self._text}{self.inline}"))
+        return {name: os.environ[name] for name in names if name in os.environ}
+
+    def connections(self) -> Iterator[tuple[str, str]]:
+        """Each ``conn_id`` with the URL that its secret may be sent to."""
+        destinations = self.peek("destinations")
+        named = destinations.values() if isinstance(destinations, dict) else ()
+        for endpoint in (self.peek("forward_to"), *named):
+            with suppress(KeyError, TypeError):
+                yield (
+                    expand_variables(endpoint["auth"]["conn_id"]),
+                    expand_variables(endpoint["url"]),
+                )
+
+    @cached_property
+    def _text(self) -> str:
+        with suppress(OSError, UnicodeError):
+            return self.file.read_text("utf-8-sig") if self.file else ""
+        return ""
