@@ -1,7 +1,7 @@
 """Write facets with the header that the standard requires.
 
-Our own facets are keyed ``lineageMapping_<name>``. Each has a JSON Schema in ``schemas/<name>.json``,
-whose ``$id`` is the URN that :func:`schema_url` gives.
+Our own facets are keyed ``lineageMapping_<name>``. Each has a JSON Schema,
+``schemas/<name>.json``, whose ``$id`` is the URN that :func:`schema_url` gives.
 """
 
 from __future__ import annotations

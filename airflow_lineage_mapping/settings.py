@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import os
 import re
+import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -70,6 +71,19 @@ class Settings:
             if named := self.peek("state_dir"):
                 return self.base_dir / Path(expand_variables(str(named))).expanduser()
         return default_state_dir()
+
+    @cached_property
+    def fingerprint(self) -> int:
+        """Differs when the configuration does. The file is read once for each instance."""
+        return zlib.crc32(f"{self.file}{self._text}{self.inline}".encode(errors="replace"))
+
+    def modified(self) -> float | None:
+        with suppress(OSError):
+            return self.file.stat().st_mtime if self.file else None
+        return None
+
+    def reread(self) -> Settings:
+        return Settings(self.file, self.inline)
 
     def peek(self, key: str) -> Any:
         """The unchecked value of a top-level key, or None."""

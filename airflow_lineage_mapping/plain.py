@@ -1,0 +1,48 @@
+"""Turn the OpenLineage client's event objects into plain JSON objects, leaving them untouched.
+
+The result equals that of the client's own serializer, which walks the event three times; a task
+waits for this, so it is done in one.
+"""
+
+from __future__ import annotations
+
+from datetime import date
+from enum import Enum
+from operator import index
+from typing import Any
+from uuid import UUID
+
+
+def to_plain(value: Any) -> Any:
+    kind = type(value)
+    if kind is str:
+        # Half a surrogate pair, as an undecodable file name gives, cannot be written as UTF-8.
+        return value if value.isascii() else value.encode(errors="replace").decode()
+    if fields := getattr(kind, "__attrs_attrs__", None):
+        return {
+            field.name: to_plain(item)
+            for field in fields
+            if (item := getattr(value, field.name)) is not None
+        }
+    if isinstance(value, dict):
+        return {str(to_plain(key)): to_plain(v) for key, v in value.items() if v is not None}
+    if isinstance(value, (list, tuple, set, frozenset)):
+        return [plain for item in value if item is not None and (plain := to_plain(item)) != {}]
+    return _scalar(value)
+
+
+def _scalar(value: Any) -> Any:
+    if value is None or isinstance(value, bool):
+        return value
+    if isinstance(value, Enum):
+        return to_plain(value.value)
+    if isinstance(value, float):
+        return float(value)
+    if isinstance(value, date):
+        return value.isoformat()
+    if isinstance(value, (str, UUID)):
+        return to_plain("".join(str(value)))
+    try:
+        return index(value)
+    except TypeError:
+        return f"<<non-serializable: {type(value).__qualname__}>>"

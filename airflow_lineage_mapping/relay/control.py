@@ -1,0 +1,171 @@
+"""Start, wake and ask after the relay from another process. A task waits for this: it is light."""
+
+from __future__ import annotations
+
+import logging
+import os
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import msgspec
+
+from airflow_lineage_mapping.events import Json, encode
+from airflow_lineage_mapping.relay.post import Post, send
+from airflow_lineage_mapping.settings import Settings, expand_variables
+from airflow_lineage_mapping.spool import Spool
+
+log = logging.getLogger(__name__)
+
+SETTINGS_VARIABLE = "LINEAGE_MAPPING_SETTINGS"
+_REPORT = "relay.json"
+
+
+class RelayReport(msgspec.Struct):
+    """What the relay last said of itself."""
+
+    running: bool = False
+    pid: int | None = None
+    fingerprint: int | None = None
+    config_file: str | None = None
+    problem: str | None = None
+    wanted_connections: list[str] = []
+    last_error: str | None = None
+    last_error_at: float | None = None
+
+
+def report(state_dir: Path) -> RelayReport:
+    found = RelayReport()
+    with suppress(OSError, msgspec.DecodeError):
+        found = msgspec.json.decode((state_dir / _REPORT).read_bytes(), type=RelayReport)
+    found.running = send(state_dir, None)
+    return found
+
+
+def publish(state_dir: Path, news: RelayReport) -> None:
+    draft = state_dir / f"{_REPORT}.part"
+    draft.touch(0o600)
+    draft.write_bytes(encode(news))
+    draft.rename(state_dir / _REPORT)
+
+
+def poke(state_dir: Path) -> bool:
+    """Tell a running relay that there is work. False when none is running."""
+    return send(state_dir, {})
+
+
+def wake(settings: Settings, *, retry: bool = False) -> bool:
+    """Tell the relay of work and of today's configuration, starting it if need be and allowed."""
+    spool = Spool(settings.state_dir)
+    spool.create()
+    if not spool.is_ours():
+        return False
+    greeting = {
+        "settings": settings.to_dict(),
+        "variables": settings.variables(),
+        "installed": installation(),
+        "retry": retry,
+    }
+    if send(spool.state_dir, greeting):
+        return True
+    if not autostarts(settings):
+        return False
+    # If the post is taken, its holder is starting, or is leaving and will see the spool.
+    if post := Post.claim(spool.state_dir):
+        # The shell ends at once, so the relay is nobody's child: Airflow waits for children.
+        _start(post, settings, "on-demand", ["/bin/sh", "-c", '"$@" &', "sh"]).wait()
+    return True
+
+
+def hand_over(settings: Settings, before: RelayReport, resolve: Callable[[str], Json]) -> None:
+    """Give the relay the connections that it lacks, going by its report from before the wake."""
+    current = before.running and before.fingerprint == settings.fingerprint
+    if current and not before.wanted_connections:
+        return
+    for conn_id, url in settings.connections():
+        if current and conn_id not in before.wanted_connections:
+            continue
+        try:
+            send(settings.state_dir, {"credential": [conn_id, url, resolve(conn_id)]})
+        except Exception as error:
+            log.warning(
+                "Lineage waits for the connection %r, which could not be read here (%s).",
+                conn_id,
+                type(error).__name__,
+            )
+
+
+@contextmanager
+def hosted(settings: Settings) -> Iterator[None]:
+    """See that a relay runs for as long as this block does. One of ours ends with it."""
+    spool = Spool(settings.state_dir)
+    spool.create()
+    leaving = threading.Event()
+    child: subprocess.Popen[bytes] | None = None
+
+    def see_to_it() -> None:
+        nonlocal child
+        if child and child.poll() is not None:
+            child.communicate()
+            child = None
+        if not child and spool.is_ours() and (post := Post.claim(spool.state_dir)):
+            child = _start(post, settings, "hosted", [])
+
+    def keep() -> None:
+        while not leaving.wait(0.5):
+            see_to_it()
+
+    see_to_it()
+    keeper = threading.Thread(target=keep, daemon=True)
+    keeper.start()
+    try:
+        yield
+    finally:
+        leaving.set()
+        keeper.join()
+        if child:
+            child.communicate()
+
+
+def autostarts(settings: Settings) -> bool:
+    with suppress(KeyError, TypeError):
+        value = expand_variables(str(settings.peek("relay")["autostart"]))
+        return value.lower() not in ("false", "no", "off", "0")
+    return True
+
+
+def installation() -> tuple[float, str]:
+    """When this package was installed, and for which interpreter."""
+    return Path(__file__).stat().st_ctime, sys.executable
+
+
+def command(post: Post, mode: str, python: str = sys.executable) -> list[str]:
+    where = [str(post.state_dir), str(post.lock), str(post.mailbox)]
+    return [python, "-P", "-m", "airflow_lineage_mapping.relay", mode, *where]
+
+
+def environment(settings: Settings) -> dict[str, str]:
+    kept = {key: value for key, value in os.environ.items() if not key.startswith("AIRFLOW_CTX_")}
+    return {**kept, SETTINGS_VARIABLE: encode(settings.to_dict()).decode()}
+
+
+def _start(post: Post, settings: Settings, mode: str, via: list[str]) -> subprocess.Popen[bytes]:
+    # A destination may name a class in Airflow's plugins folder, which only sys.path knows.
+    path = os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path)
+    try:
+        return subprocess.Popen(
+            via + command(post, mode),
+            # A hosted relay ends when this pipe does, however its host ended.
+            stdin=subprocess.PIPE if mode == "hosted" else subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            pass_fds=(post.lock, post.mailbox),
+            start_new_session=True,
+            cwd="/",
+            env={**environment(settings), "PYTHONPATH": path},
+        )
+    finally:
+        post.close()

@@ -1,0 +1,127 @@
+"""The OpenLineage transport: add context, mask secrets, write to the spool, wake the relay.
+
+A task waits for ``emit``, often in a fresh fork that is killed after ten seconds and never closed.
+So there is no thread, network or heavy import here, and the event is on disk before it returns.
+"""
+
+from __future__ import annotations
+
+import logging
+import sys
+import time
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from openlineage.client.transport import Config, Transport
+
+from airflow_lineage_mapping.events import Event, encode
+from airflow_lineage_mapping.masking import mask_event
+from airflow_lineage_mapping.plain import to_plain
+from airflow_lineage_mapping.relay import control
+from airflow_lineage_mapping.settings import Settings
+from airflow_lineage_mapping.spool import Spool
+from airflow_lineage_mapping.stranded import to_log_line
+
+log = logging.getLogger(__name__)
+
+# A burst of events shares one look at the configuration and at the relay's report.
+_LOOK_GAP = 1.0
+
+
+class MappingConfig(Config):
+    """Unchecked on purpose: a broken configuration must not stop an event reaching the spool."""
+
+    def __init__(self, settings: Settings | None = None) -> None:
+        self.settings = settings or Settings()
+
+    @classmethod
+    def from_dict(cls, params: dict[str, Any]) -> MappingConfig:
+        return cls(Settings.from_dict(params))
+
+
+class MappingTransport(Transport):
+    kind = "lineage_mapping"
+    config_class = MappingConfig
+
+    def __init__(self, config: MappingConfig) -> None:
+        self._settings = config.settings
+        self._spool = Spool(self._settings.state_dir)
+        self._looked_at: float | None = None
+
+    def emit(self, event: Any) -> None:
+        body = encode(_capture(event))
+        look = self._looked_at is None or time.monotonic() - self._looked_at > _LOOK_GAP
+        if look:
+            self._follow_configuration()
+        try:
+            self._spool.write(body)
+        except OSError as error:
+            log.warning(
+                "Lineage cannot be written to %s (%s). The event follows; "
+                "`lineage-mapping import` reads it from this log.",
+                self._spool.folder,
+                error,
+            )
+            log.warning(to_log_line(body))
+            return
+        with _never_failing("wake the relay; the event waits in the spool"):
+            if look or not control.poke(self._spool.state_dir):
+                _greet_relay(self._settings)
+
+    def _follow_configuration(self) -> None:
+        if self._looked_at is not None:
+            self._settings = self._settings.reread()
+            self._spool = Spool(self._settings.state_dir)
+        self._looked_at = time.monotonic()
+
+
+def prepare_host(settings: Settings) -> None:
+    """Start the relay as this user, before ``run_as_user`` makes the task another."""
+    with _never_failing("prepare the state directory"):
+        _greet_relay(settings)
+
+
+def flush(settings: Settings) -> None:
+    """On a host whose disk ends with the task: wait for delivery, and log what is left."""
+    with _never_failing("wait for delivery"):
+        from airflow_lineage_mapping.relay.flush import undelivered
+
+        for number, body in enumerate(undelivered(settings, lambda: _greet_relay(settings))):
+            if number == 0:
+                log.warning(
+                    "This host's disk ends with the task, and the lineage events below were not "
+                    "delivered. `lineage-mapping import` reads them from this log."
+                )
+            log.warning(to_log_line(body))
+
+
+def _capture(event: Any) -> Event:
+    plain: Event = to_plain(event)
+    secrets: Collection[str] = ()
+    if "airflow" in sys.modules:
+        from airflow_lineage_mapping.provider import live
+
+        with _never_failing("add the task's context"):
+            live.add_context(plain)
+        secrets = live.known_secrets()
+    mask_event(plain, secrets)
+    return plain
+
+
+def _greet_relay(settings: Settings) -> None:
+    report = control.report(settings.state_dir)
+    if report.problem and report.fingerprint == settings.fingerprint:
+        log.warning("Lineage events wait in the spool until this is mended:\n%s", report.problem)
+    if control.wake(settings) and "airflow" in sys.modules:
+        from airflow_lineage_mapping.provider import live
+
+        control.hand_over(settings, report, live.connection_secret)
+
+
+@contextmanager
+def _never_failing(action: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception:
+        log.warning("Lineage could not %s.", action, exc_info=True)
