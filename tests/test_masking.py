@@ -1,0 +1,212 @@
+import copy
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from airflow_lineage_mapping.masking import mask_event, mask_text
+from tests.support.events import dataset, read_events, run_event
+
+
+def masked_sql(sql, secrets=(), **parts):
+    event = run_event(job_facets={"sql": {"query": sql}}, **parts)
+    mask_event(event, secrets)
+    once = copy.deepcopy(event)
+    mask_event(event, secrets)
+    assert event == once
+    return event["job"]["facets"]["sql"]["query"]
+
+
+# In each row, ~ stands where a credential is.
+TEXT = {
+    "password in a URI": "could not reach postgres://etl:~@dw:5432/shop",
+    "URI with no user": "redis://:~@cache:6379/0",
+    "user with an at sign": "postgresql://etl@dw:~@dw.example.com/shop",
+    "Oracle's JDBC form": "jdbc:oracle:thin:etl/~@dw:1521/shop",
+    "JDBC parameter": "jdbc:mysql://dw/shop?user=etl&password=~&ssl=true",
+    "ODBC string": "Server=dw;Uid=etl;Pwd=~;Encrypt=yes",
+    "libpq string": "host=dw password=~ dbname=shop",
+    "signed URL": "https://acct.blob.core.windows.net/c/f?sv=1&sig=~",
+    "presigned URL": "https://b.s3.amazonaws.com/k?X-Amz-Signature=~&X-Amz-Expires=60",
+    "command line": "load --api-key=~ --fast",
+    "JSON": '{"client_secret": "~", "scope": "all"}',
+    "Python": "connect(password = '~', port=1)",
+    "header": "curl -H 'Authorization: Bearer ~' https://example.com",
+    "SQL echoed in an error": "LINE 1: ALTER ROLE etl PASSWORD '~' VALID",
+    "PEM": "-----BEGIN RSA PRIVATE KEY-----~-----END RSA PRIVATE KEY-----",
+}
+
+
+@pytest.mark.parametrize("text", TEXT.values(), ids=TEXT)
+def test_credentials_in_text(text):
+    event = run_event(run_facets={"errorMessage": {"message": text.replace("~", "hunter2")}})
+    mask_event(event)
+    expected = text.replace("~", "***")
+    assert event["run"]["facets"]["errorMessage"]["message"] == expected
+    assert mask_text(expected) == expected
+
+
+@pytest.mark.parametrize("password", ["p@ss", "a/b+c=", "x:y", "12ab"])
+def test_unescaped_password_in_a_uri(password):
+    assert mask_text(f"mysql://etl:{password}@dw/shop?by=a@b") == "mysql://etl:***@dw/shop?by=a@b"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "abfss://container@account.dfs.core.windows.net/path",
+        "http://host:8080/users/ann@example.com",
+        "sqlserver://dw:1433;user=ann@example.com",
+        "password authentication failed for user etl",
+        "rows are identified by their key",
+    ],
+)
+def test_harmless_text_stays(text):
+    assert mask_text(text) == text
+
+
+CLAUSES = {
+    "PostgreSQL role": "CREATE ROLE etl LOGIN PASSWORD '~'",
+    "SQL Server login": "CREATE LOGIN etl WITH PASSWORD = N'~'",
+    "MySQL user": "CREATE USER etl IDENTIFIED WITH caching_sha2_password BY '~'",
+    "Oracle user": 'CREATE USER etl IDENTIFIED BY "~"',
+    "Redshift credentials": "COPY t FROM 's3://b/k' CREDENTIALS '~' CSV",
+    "Redshift keys": "COPY t FROM 's3://b/k' ACCESS_KEY_ID '~' SECRET_ACCESS_KEY '~'",
+    "Snowflake stage": "COPY INTO t FROM 's3://b' CREDENTIALS=(AWS_KEY_ID='~' AWS_SECRET_KEY='~')",
+    "DuckDB secret": "CREATE SECRET s (TYPE s3, KEY_ID '~', SECRET '~', REGION 'eu')",
+    "DuckDB setting": "SET s3_secret_access_key = '~'",
+    "Spark options": 'CREATE TABLE t USING jdbc OPTIONS (user "etl", password "~")',
+    "Flink options": "CREATE TABLE t (a INT) WITH ('username' = 'etl', 'password' = '~')",
+    "dblink": "SELECT * FROM dblink('host=dw password=~', 'SELECT 1') AS t(a int)",
+    "dblink in dollar quotes": "SELECT dblink_connect($$host=dw password=~$$)",
+    "ATTACH": "ATTACH 'postgres://etl:~@dw/shop' AS dw",
+    "inside DO": "DO $$ BEGIN ALTER ROLE etl PASSWORD '~'; END $$",
+    "inside dynamic SQL": "DO $$ BEGIN EXECUTE 'ALTER ROLE etl PASSWORD ''~'''; END $$",
+    "in a comment": "SELECT 1 /* mysql://etl:~@dw */",
+    "after an escaped quote": r"SELECT 'it\'s'; ALTER USER etl IDENTIFIED BY '~'",
+}
+
+
+@pytest.mark.parametrize("sql", CLAUSES.values(), ids=CLAUSES)
+def test_credential_clauses(sql):
+    assert masked_sql(sql.replace("~", "hunter2")) == sql.replace("~", "***")
+
+
+def test_unquoted_password_becomes_a_literal():
+    assert masked_sql("ALTER USER a IDENTIFIED BY hunter2;") == "ALTER USER a IDENTIFIED BY '***';"
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "UPDATE users SET password=s.password, token = s.token FROM staged s",
+        'UPDATE users SET "password" = "s"."password" FROM s',
+        'SELECT password "pw", secret FROM users',
+        "SELECT 'your password ' || hint || ' expired' FROM users",
+        "SELECT 'password=' || pw FROM users WHERE token_type = 'access'",
+        "SELECT CASE kind WHEN 'token' THEN 'a' END FROM t WHERE kind IN ('password', 'sms')",
+        "SELECT payload->>'token' AS token, 'x' FROM t WHERE token = ''",
+        "SELECT a -- the user's token\n, 'x' FROM t",
+    ],
+)
+def test_columns_named_like_credentials_keep_their_lineage(sql):
+    assert masked_sql(sql) == sql
+
+
+KNOWN = {
+    "in a literal": ("pepper-2", "SELECT md5(a || 'x~y') FROM t", "***"),
+    "a plain word in a literal": ("pepper", "SELECT md5(a || '~ x') FROM t", "***"),
+    "in a comment": ("pepper", "SELECT a FROM t -- uses ~", "***"),
+    "in MySQL's double quotes": ("pepper", 'SELECT concat(a, "~") FROM t', "***"),
+    "in dollar quotes": ("pepper", "SELECT a || $x$~$x$ FROM t", "***"),
+    "in a literal in DO": ("pepper", "DO $$ BEGIN PERFORM f('a ~'); END $$", "***"),
+    "after a lone backslash": ("pepper", r"SELECT replace(a, '\', 'x ~') FROM t", "***"),
+    "after an escaped quote": ("pepper", r"SELECT 'it\'s ~' FROM t", "***"),
+    "a bare number still parses": ("918273", "SELECT a + ~ FROM t", "'***'"),
+    "a bare value": ("pepper", "SET app.salt = ~", "'***'"),
+    "a database": ("postgres", "INSERT INTO ~.public.a SELECT * FROM b", "postgres"),
+    "part of a table": ("admin", "SELECT * FROM site_~s", "admin"),
+    "a quoted schema": ("sales", 'SELECT * FROM "~"."orders"', "sales"),
+    "a project": ("my-shop", "SELECT * FROM `~.raw.orders`", "my-shop"),
+    "a name in DO": ("sales", "DO $$ BEGIN INSERT INTO ~.a SELECT 1; END $$", "sales"),
+    "a generated key is no name": ("x9K2mQ7z", "SELECT * FROM t WHERE f(~)", "'***'"),
+}
+
+
+@pytest.mark.parametrize(("secret", "sql", "becomes"), KNOWN.values(), ids=KNOWN)
+def test_known_secrets_in_sql(secret, sql, becomes):
+    assert masked_sql(sql.replace("~", secret), [secret]) == sql.replace("~", becomes)
+
+
+def test_a_word_is_masked_as_a_literal_and_kept_as_a_name():
+    sql = "SET search_path TO 'sales'; SELECT md5(a || '{}') FROM sales.t"
+    assert masked_sql(sql.format("sales"), ["sales"]) == sql.format("***")
+
+
+def test_a_path_that_the_event_names_keeps_its_word():
+    sql = "COPY t FROM 's3://sales/orders.csv'"
+    assert masked_sql(sql, ["sales"], inputs=[dataset("orders.csv", "s3://sales")]) == sql
+
+
+@pytest.mark.parametrize("written", ["it's a/b", "it''s a/b", "it%27s%20a%2Fb", "it%27s+a%2Fb"])
+def test_escaped_spellings(written):
+    assert mask_text(f"<{written}>", ["it's a/b"]) == "<***>"
+
+
+def test_a_password_that_equals_a_name_damages_no_name():
+    source = {"namespace": "postgres://dw:5432", "name": "postgres.public.a", "field": "postgres"}
+    lineage = {"fields": {"params": {"inputFields": [source]}}}
+    event = run_event(
+        "postgres.load",
+        outputs=[dataset("postgres.public.b", columns=["postgres"], columnLineage=lineage)],
+        job_facets={"tags": {"tags": [{"key": "postgres", "value": "postgres"}]}},
+        run_facets={
+            "airflow": {"task": {"task_id": "postgres", "upstream_task_ids": "['postgres_a']"}},
+            "airflowState": {"tasksState": {"postgres_password": "success"}},
+            "lineageMapping_context": {"sql": {"dialect": "postgres", "database": "postgres"}},
+        },
+    )
+    before = copy.deepcopy(event)
+    mask_event(event, ["postgres"])
+    assert event == before
+
+
+def test_every_kind_of_free_text_is_masked():
+    event = run_event(
+        inputs=[
+            dataset("/hook/x9K2mQ7z", "https://etl:pw@api", documentation={"description": "pepper"})
+        ],
+        job_facets={"sourceCode": {"sourceCode": "echo pepper"}},
+        run_facets={
+            "errorMessage": {"message": "bad pepper", "stackTrace": "ValueError: pepper"},
+            "extractionError": {"errors": [{"errorMessage": "at pepper", "task": "f('pepper')"}]},
+            "airflow": {"dagRun": {"conf": {"name": "pepper", "all": ["pepper"]}}},
+            "spark_properties": {"properties": {"fs.s3a.secret.key": "unknown"}},
+            "environmentVariables": {"all": [{"name": "DB_PASSWORD", "value": "unknown"}]},
+            "lineageMapping_context": {"sql": {"query": "SELECT 'pepper'"}},
+        },
+    )
+    mask_event(event, ["pepper", "x9K2mQ7z"])
+    assert [
+        word for word in ("pepper", "x9K2", ":pw", "unknown") if word in json.dumps(event)
+    ] == []
+
+
+def test_recorded_events_without_credentials_stay_as_they_are(corpus):
+    for event in read_events(corpus / "events/airflow3.jsonl"):
+        before = copy.deepcopy(event)
+        mask_event(event)
+        assert event == before
+
+
+PIECES = st.sampled_from(
+    [*"'\"`\\ =;@:(\n", "''", "$$", "--", "/*", "*/", "://", "password", "select ", "a", "x9K2m!"]
+)
+
+
+@given(st.lists(PIECES, max_size=20).map("".join))
+def test_a_generated_key_never_survives(text):
+    event = run_event(job_facets={"sql": {"query": text}, "documentation": {"description": text}})
+    mask_event(event, ["x9K2m!"])
+    assert "x9K2m!" not in json.dumps(event)
