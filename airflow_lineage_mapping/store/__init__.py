@@ -1,0 +1,6 @@
+"""Events, runs, the graph and the outbox, in SQLite or PostgreSQL."""
+
+from airflow_lineage_mapping.store.database import Store
+from airflow_lineage_mapping.store.locks import Lock
+
+__all__ = ["Lock", "Store"]
