@@ -1,4 +1,4 @@
-"""The order of the stages: enrich, then map.
+"""The order of the stages: conform and mask, then enrich, then map.
 
 A stage that fails costs the event only that stage's work, and the reason goes with the event.
 Exclusion applies whatever happens.
@@ -9,13 +9,22 @@ from __future__ import annotations
 import logging
 
 from airflow_lineage_mapping.config import Config
+from airflow_lineage_mapping.conform import conform
 from airflow_lineage_mapping.enrich import Enricher
 from airflow_lineage_mapping.events import Event, decode, encode
 from airflow_lineage_mapping.facets import add_extraction_errors
 from airflow_lineage_mapping.mapping import Mapper
+from airflow_lineage_mapping.masking import mask_event
 from airflow_lineage_mapping.memory import Memory
 
 log = logging.getLogger(__name__)
+
+
+def prepare(raw: object) -> Event:
+    """Make any producer's event valid and safe to keep. Raises UserError if it is no event."""
+    event = conform(raw)
+    mask_event(event)
+    return event
 
 
 class Pipeline:
@@ -24,7 +33,7 @@ class Pipeline:
         self._mapper = Mapper(config)
 
     def process(self, event: Event, memory: Memory, *, analyse_sql: bool = True) -> Event | None:
-        """Take over a conformed, masked event and give what to deliver; None if it is dropped."""
+        """Take over a prepared event and give what to deliver; None if it is dropped."""
         before = encode(event)
         try:
             enriched = self._enricher.enrich(event, memory, analyse_sql=analyse_sql)

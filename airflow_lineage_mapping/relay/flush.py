@@ -1,0 +1,60 @@
+"""On a disposable host, wait for delivery and find the events that would vanish with the disk."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, suppress
+from hashlib import sha256
+
+import msgspec
+
+from airflow_lineage_mapping.config import Config, load_config
+from airflow_lineage_mapping.events import decode, encode, run_id
+from airflow_lineage_mapping.problems import UserError
+from airflow_lineage_mapping.relay.waiting import Watch, watching
+from airflow_lineage_mapping.settings import Settings
+from airflow_lineage_mapping.spool import Spool
+
+
+def undelivered(settings: Settings, wake: Callable[[], None]) -> Iterator[bytes]:
+    """Each such event once, however often this is called: Airflow 2 stops a task three times."""
+    spool = Spool(settings.state_dir)
+    if not spool.folder.exists() or not spool.is_ours():
+        return
+    record = spool.state_dir / "stranded"
+    record.touch(0o600)
+    logged = set(record.read_text().split())
+    with ExitStack() as stack:
+        config = watch = None
+        # Without a usable configuration or store nothing will be delivered, so nothing is awaited.
+        with suppress(UserError):
+            config = load_config(settings)
+            watch = stack.enter_context(watching(config))
+
+        def left() -> dict[str, bytes]:
+            bodies = [*spool.bodies(), *_only_in_local_store(config, watch)]
+            return {key: body for body in bodies if (key := _key(body)) not in logged}
+
+        if config and watch and not (logged and not left()):
+            wake()
+            watch.until_delivered(config.flush_timeout.total_seconds())
+        found = left()
+    yield from found.values()
+    record.write_text("\n".join(logged | found.keys()))
+
+
+def _only_in_local_store(config: Config | None, watch: Watch | None) -> Iterator[bytes]:
+    if config and watch and watch.store and watch.store.file:
+        from airflow_lineage_mapping.relay.stored import not_taken_by
+
+        remote = [name for name, target in config.destinations.items() if not target.is_local]
+        yield from not_taken_by(watch.store, remote)
+
+
+def _key(body: bytes) -> str:
+    """The same for an event in the spool and, after intake has tidied it, in the store."""
+    with suppress(msgspec.DecodeError, AttributeError):
+        event = decode(body)
+        if run_id(event):
+            body = encode([run_id(event), event.get("eventType"), event.get("eventTime")])
+    return sha256(body).hexdigest()

@@ -1,0 +1,136 @@
+"""The relay's child: move events from the spool and the hub's inbox into the store.
+
+It is a process of its own so that a crash in SQL analysis interrupts no delivery, and so that
+analysis and delivery each have a core. For each line on its input it does one batch and answers
+with one line. It ends when its input does.
+"""
+
+from __future__ import annotations
+
+import faulthandler
+import gc
+import logging
+import os
+import sys
+import time
+from collections.abc import Callable, Mapping
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+from sqlalchemy import exc
+
+from airflow_lineage_mapping.config import Config
+from airflow_lineage_mapping.events import decode, encode
+from airflow_lineage_mapping.intake import Intake
+from airflow_lineage_mapping.pipeline import prepare
+from airflow_lineage_mapping.problems import UserError
+from airflow_lineage_mapping.relay.crash_guard import CrashGuard
+from airflow_lineage_mapping.relay.startup import describe, inherited_settings, pinned_config
+from airflow_lineage_mapping.spool import Spool
+from airflow_lineage_mapping.store import Store, inbox
+from airflow_lineage_mapping.store.expiry import expire
+
+log = logging.getLogger(__name__)
+Key = TypeVar("Key")
+
+_BATCH = 200
+_TIDY_EVERY = 60
+
+
+class Processor:
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self._spool = Spool(config.state_dir)
+        self._store = Store.open(config)
+        self._guard = CrashGuard(config.state_dir)
+        self._intake = Intake(config, self._store, self._guard)
+        self._tidy_at = 0.0
+
+    def step(self) -> int:
+        """Handle one batch from each source, and say how many events that was."""
+        if time.monotonic() >= self._tidy_at:
+            self._tidy_at = time.monotonic() + _TIDY_EVERY
+            self._spool.recover_abandoned()
+            expire(self._store, self._config)
+        with self._guard.batch():
+            handled = self._take_spooled() + self._take_received()
+        if not handled:
+            self._guard.forget()
+        return handled
+
+    def _take_spooled(self) -> int:
+        batch = self._spool.oldest(_BATCH)
+        self._add(batch, self._spool.set_aside)
+        # Removing last means that a crash repeats events, which intake then recognises.
+        self._spool.remove(batch)
+        return len(batch)
+
+    def _take_received(self) -> int:
+        with self._store.read() as connection:
+            batch = dict(inbox.oldest(connection, _BATCH))
+        if batch:
+            self._add(batch, partial(self._set_aside_received, batch))
+            with self._store.write() as connection:
+                inbox.remove(connection, list(batch))
+        return len(batch)
+
+    def _set_aside_received(self, batch: Mapping[int, bytes], id_: int, reason: str) -> None:
+        self._spool.set_aside(f"received-{time.time_ns()}.json", reason, batch[id_])
+
+    def _add(self, batch: Mapping[Key, bytes], set_aside: Callable[[Key, str], None]) -> None:
+        """Store a batch. An event that cannot be stored must not hold up the others."""
+        try:
+            events = [prepare(decode(body)) for body in batch.values()]
+        except (ValueError, RecursionError, msgspec.DecodeError, UserError) as error:
+            return self._narrow_down(batch, set_aside, error)
+        try:
+            if events:
+                self._intake.add(events)
+        except Exception as error:
+            if _is_outage(error):
+                raise
+            self._narrow_down(batch, set_aside, error)
+        return None
+
+    def _narrow_down(
+        self, batch: Mapping[Key, bytes], set_aside: Callable[[Key, str], None], error: Exception
+    ) -> None:
+        items = list(batch.items())
+        if len(items) == 1:
+            set_aside(items[0][0], describe(error))
+        else:
+            self._add(dict(items[: len(items) // 2]), set_aside)
+            self._add(dict(items[len(items) // 2 :]), set_aside)
+
+
+def _is_outage(error: Exception) -> bool:
+    """Whether the store or the disk is at fault, rather than an event."""
+    if isinstance(error, exc.DataError | exc.IntegrityError):
+        return False
+    return isinstance(error, exc.DBAPIError | exc.TimeoutError | OSError | UserError)
+
+
+def main() -> None:
+    # Only answers may reach the relay on this pipe; whatever a library prints goes to the log.
+    answers = os.fdopen(os.dup(1), "wb", buffering=0)
+    os.dup2(2, 1)
+    logging.basicConfig(format="%(message)s")
+    faulthandler.enable()
+    processor = None
+    for _ in sys.stdin.buffer:
+        try:
+            if processor is None:
+                processor = Processor(pinned_config(inherited_settings(), Path(sys.argv[1])))
+                # Events are trees of dicts: collecting often would only walk them for nothing.
+                gc.freeze()
+                gc.set_threshold(100_000)
+            answer: dict[str, object] = {"handled": processor.step()}
+        except Exception as error:
+            answer = {"error": describe(error)}
+        answers.write(encode(answer) + b"\n")
+
+
+if __name__ == "__main__":
+    main()
