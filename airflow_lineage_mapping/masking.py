@@ -160,9 +160,9 @@ class _Masker:
                 self.mask_inside(value, self._kind_of(key, kind, False))
 
     @staticmethod
-    def _label(container: dict[str, Any], key: str) -> str:
+    def _label(container: Any, key: Any) -> str:
         """What a value is called: its key, or the name beside it in ``{name, value}``."""
-        return str(container.get("name", "")) if key == "value" else key
+        return str(container.get("name", "") if key == "value" else key)
 
     @staticmethod
     def _kind_of(key: Any, outer: _Kind, is_text: bool) -> _Kind:

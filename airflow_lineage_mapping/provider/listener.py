@@ -1,0 +1,103 @@
+"""Airflow's calls around a task: before OpenLineage's listener forks, and after its last event.
+
+Nothing here may fail a task, so each call logs what goes wrong and returns.
+"""
+
+from __future__ import annotations
+
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any
+
+from airflow.configuration import conf
+from airflow.listeners import hookimpl
+
+from airflow_lineage_mapping import transport
+from airflow_lineage_mapping.provider import live
+from airflow_lineage_mapping.provider.configured import configured_settings
+from airflow_lineage_mapping.provider.hosts import is_disposable
+from airflow_lineage_mapping.settings import Settings
+
+log = logging.getLogger(__name__)
+
+# Time to write what was not delivered to the log, before Airflow ends the process.
+_LOGGING_SECONDS = 3
+
+
+class Listener:
+    def __init__(self) -> None:
+        self._task_ended_at: float | None = None
+
+    @cached_property
+    def _settings(self) -> Settings | None:
+        return configured_settings()
+
+    @hookimpl
+    def on_starting(self, component: object) -> None:
+        # This is the last moment before ``run_as_user``, and the task is not known yet.
+        if _role(component) in ("TaskRunnerMarker", "TaskCommandMarker"):
+            with _logging_failure():
+                if self._settings:
+                    transport.prepare_host(self._settings.reread())
+
+    @hookimpl(tryfirst=True)
+    def on_task_instance_running(self, task_instance: Any) -> None:
+        with _logging_failure():
+            if self._settings:
+                live.task_starts(task_instance)
+
+    @hookimpl(tryfirst=True)
+    def on_task_instance_success(self, task_instance: Any) -> None:
+        self._task_ends(task_instance)
+
+    @hookimpl(tryfirst=True)
+    def on_task_instance_failed(self, task_instance: Any) -> None:
+        self._task_ends(task_instance)
+
+    @hookimpl(tryfirst=True, optionalhook=True)
+    def on_task_instance_skipped(self, task_instance: Any) -> None:
+        self._task_ends(task_instance)
+
+    @hookimpl(trylast=True)
+    def before_stopping(self, component: object) -> None:
+        # Airflow 2 calls three times for a task. LocalTaskJob outlives the task's own process,
+        # runs as Airflow's user and still writes to the task's log.
+        role = _role(component)
+        if role not in ("TaskRunnerMarker", "LocalTaskJob", "SchedulerJob"):
+            return
+        with _logging_failure():
+            if not self._settings:
+                return
+            settings = self._settings.reread()
+            if is_disposable(settings):
+                limit = self._seconds_left() if role == "TaskRunnerMarker" else None
+                transport.flush(settings, limit)
+            elif role == "LocalTaskJob":
+                transport.prepare_host(settings)
+
+    def _task_ends(self, task_instance: Any) -> None:
+        self._task_ended_at = time.monotonic()
+        with _logging_failure():
+            if self._settings:
+                live.task_ends(task_instance)
+
+    def _seconds_left(self) -> float:
+        """Airflow 3 kills a task's process a fixed time after the task has ended."""
+        allowed = conf.getfloat("core", "task_success_overtime", fallback=20)
+        used = time.monotonic() - self._task_ended_at if self._task_ended_at else 0
+        return max(0, allowed - used - _LOGGING_SECONDS)
+
+
+def _role(component: object) -> str:
+    return getattr(component, "job_type", None) or type(component).__name__
+
+
+@contextmanager
+def _logging_failure() -> Iterator[None]:
+    try:
+        yield
+    except Exception:
+        log.warning("Lineage mapping's listener failed. The task is not affected.", exc_info=True)

@@ -1,0 +1,84 @@
+"""Who triggered a DAG run, when the triggering task did not say so in the run's ``conf``.
+
+Airflow 2's own TriggerDagRunOperator, and older standard providers, leave only an XCom with the
+new run's id. The scheduler can read it. If no task, or more than one, fits, there is no parent.
+"""
+
+from __future__ import annotations
+
+from datetime import timedelta
+from typing import Any
+
+from airflow_lineage_mapping.events import Event, Json, run_facet
+
+_TRIGGERED_RUN_TYPES = ("manual", "operator_triggered")
+_MAX_GENERATIONS = 20
+# The XCom is written straight after the run is made, or straight before.
+_WINDOW = timedelta(minutes=1)
+
+
+def triggered_by(event: Event) -> Json | None:
+    """The body of a ``parent`` facet for a DAG's event."""
+    dag_run = run_facet(event, "airflowDagRun").get("dagRun", {})
+    if run_facet(event, "parent") or dag_run.get("run_type") not in _TRIGGERED_RUN_TYPES:
+        return None
+    from airflow.providers.openlineage.plugins.adapter import OpenLineageAdapter
+    from airflow.utils.session import create_session
+
+    namespace = event["job"]["namespace"]
+    with create_session() as session:
+        task = _triggering_task(session, event["job"]["name"], dag_run.get("run_id"))
+        if task is None:
+            return None
+        root = task.dag_run
+        for _ in range(_MAX_GENERATIONS):
+            if (above := _triggering_task(session, root.dag_id, root.run_id)) is None:
+                break
+            root = above.dag_run
+        task_run = OpenLineageAdapter.build_task_instance_run_id(
+            dag_id=task.dag_id,
+            task_id=task.task_id,
+            try_number=task.try_number,
+            logical_date=_date(task.dag_run),
+            map_index=task.map_index,
+        )
+        root_run = OpenLineageAdapter.build_dag_run_id(root.dag_id, _date(root), root.clear_number)
+        return {
+            **_reference(task_run, namespace, f"{task.dag_id}.{task.task_id}"),
+            "root": _reference(root_run, namespace, root.dag_id),
+        }
+
+
+def _triggering_task(session: Any, dag_id: str, run_id: str) -> Any:
+    from airflow.models import DagRun, TaskInstance, xcom
+    from sqlalchemy import select
+
+    runs = select(DagRun.queued_at).where(DagRun.dag_id == dag_id, DagRun.run_id == run_id)
+    if (queued_at := session.scalar(runs)) is None:
+        return None
+    model: Any = getattr(xcom, "XComModel", None) or xcom.BaseXCom
+    near = model.timestamp.between(queued_at - _WINDOW, queued_at + _WINDOW)
+    tasks = [
+        session.scalar(
+            select(TaskInstance).filter_by(
+                dag_id=row.dag_id, run_id=row.run_id, task_id=row.task_id, map_index=row.map_index
+            )
+        )
+        for row in session.scalars(select(model).where(model.key == "trigger_run_id", near)).all()
+        if row.value in (run_id, f'"{run_id}"')
+    ]
+    fitting = [task for task in tasks if _rendered(task).get("trigger_dag_id") == dag_id]
+    return fitting[0] if len(fitting) == 1 else None
+
+
+def _rendered(task: Any) -> Json:
+    fields = task and task.rendered_task_instance_fields
+    return fields.rendered_fields if fields else {}
+
+
+def _date(dag_run: Any) -> Any:
+    return dag_run.logical_date or dag_run.run_after
+
+
+def _reference(run_id: str, namespace: str, name: str) -> Json:
+    return {"run": {"runId": run_id}, "job": {"namespace": namespace, "name": name}}

@@ -1,0 +1,1 @@
+"""`make demo`, and the local Airflow that it shares with the tests and the benchmarks."""
