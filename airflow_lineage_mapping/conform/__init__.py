@@ -125,7 +125,7 @@ def _settle_run_id(event: Event) -> Json:
         # One event alone cannot say when its run began. The day is what START and end share.
         day = parse_time(event["eventTime"]).replace(hour=0, minute=0, second=0, microsecond=0)
     run["runId"] = run_id_by_content(event, day)
-    return {"madeRunId": True}
+    return {"madeRunId": "fromContent"}
 
 
 def _refusal(

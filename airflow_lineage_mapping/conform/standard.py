@@ -81,6 +81,21 @@ def _with_uuid(reference: Shape) -> Shape:
     return shape
 
 
+def _lineage_end(end: Shape) -> Shape:
+    """One end of an edge in the ``lineage`` facet: a dataset, or a job that may go unnamed."""
+    named, kind = record(_texts("namespace name")), record({"type": one_of("DATASET", "JOB")})
+
+    def shape(value: Any, notes: list[str]) -> Any:
+        kind(end(value, notes), notes)
+        if value["type"] == "DATASET":
+            return named(value, notes)
+        if "runId" in value:
+            value["runId"] = as_uuid(value["runId"], {"namespace": "", "name": ""} | value)
+        return value
+
+    return shape
+
+
 def _schema_field(value: Any, notes: list[str]) -> Any:
     return _SCHEMA_FIELD({"name": value} if type(value) is str else value, notes)
 
@@ -124,6 +139,11 @@ _OUTPUT_COLUMN = record(
     {"inputFields": _INPUT_FIELDS, **_texts("transformationDescription? transformationType?")},
     inputFields=[],
 )
+_LINEAGE_END = _texts("type namespace? name? field? runId?")
+_LINEAGE_INPUTS = list_of(
+    _lineage_end(record({**_LINEAGE_END, "transformations?": list_of(_TRANSFORMATION)}))
+)
+_LINEAGE = {"inputs?": _LINEAGE_INPUTS, "fields?": map_of(record({"inputs": _LINEAGE_INPUTS}))}
 _SIZES = dict.fromkeys(("rowCount?", "size?", "bytes?", "fileCount?"), integer)
 _COLUMN_METRICS = record(
     dict.fromkeys(("nullCount?", "distinctCount?"), integer)
@@ -176,6 +196,9 @@ _JOB_FACETS |= _DESCRIPTIVE | {
     "jobType": record(
         _texts("processingType integration jobType?"), processingType="BATCH", integration="UNKNOWN"
     ),
+    "lineage": record(
+        {"entries": list_of(_lineage_end(record(_LINEAGE_END | _LINEAGE)))}, entries=[]
+    ),
     "sourceCode": record(_texts("language sourceCode"), language="", sourceCode=""),
     "sourceCodeLocation": record(
         {"url": uri_or_name}
@@ -217,6 +240,7 @@ _DATASET_FACETS |= _DESCRIPTIVE | {
             "previousIdentifier?": record(_NAMED),
         }
     ),
+    "lineage": record(_LINEAGE),
     "outputStatistics": record(_SIZES),
     "schema": record({"fields?": _SCHEMA_FIELDS}),
     "storage": record(_texts("storageLayer fileFormat?"), storageLayer=""),

@@ -1,0 +1,35 @@
+"""``enrich``: run events through the pipeline and print them. Nothing is stored or sent."""
+
+from __future__ import annotations
+
+import sys
+
+import typer
+
+from airflow_lineage_mapping.cli.options import config_of
+from airflow_lineage_mapping.cli.reading import Files, Watcher
+from airflow_lineage_mapping.events import encode
+from airflow_lineage_mapping.exchange.reading import Reader, require_paths
+from airflow_lineage_mapping.memory import Memory
+from airflow_lineage_mapping.problems import Problem
+
+
+def enrich(ctx: typer.Context, files: Files) -> None:
+    """Print events as JSON Lines, enriched and mapped. Stores and sends nothing."""
+    from airflow_lineage_mapping.pipeline import Pipeline
+
+    require_paths(files)
+    pipeline, memory = Pipeline(config_of(ctx)), Memory()
+
+    def refuse_csv(name: str, content: bytes) -> None:
+        cause = "A relationship CSV names assets in the store, which enrich does not open."
+        watcher.report(Problem(cause, "Use import.", name))
+
+    with Watcher(show_bar=not sys.stdout.isatty()) as watcher:
+        reader = Reader(watcher.report, watcher.progress, refuse_csv)
+        for file in files:
+            for event, _ in reader.events([file]):
+                if (processed := pipeline.process(event, memory)) is not None:
+                    sys.stdout.buffer.write(encode(processed) + b"\n")
+        sys.stdout.flush()
+    watcher.exit_if_any_problem()

@@ -1,0 +1,125 @@
+"""``export``: the store's events or graph as a file for a catalog, a colleague or a document."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from enum import StrEnum
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, BinaryIO
+
+import typer
+
+from airflow_lineage_mapping.cli.options import Since, Until, config_of
+from airflow_lineage_mapping.cli.output import notice
+from airflow_lineage_mapping.config import Config
+from airflow_lineage_mapping.problems import Problem, UserError
+
+if TYPE_CHECKING:
+    from airflow_lineage_mapping.store import Store
+
+
+class Format(StrEnum):
+    ZIP = "zip"
+    CSV = "csv"
+    HTML = "html"
+    MERMAID = "mermaid"
+
+
+_BY_SUFFIX = {f".{format}": format for format in Format} | {".mmd": Format.MERMAID}
+_PICTURES = "For html and mermaid"
+
+
+def export(
+    ctx: typer.Context,
+    format: Annotated[
+        Format | None, typer.Option(help="Default: by the ending of --output.")
+    ] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="Default: standard output.")
+    ] = None,
+    since: Since = None,
+    until: Until = None,
+    dataset: Annotated[
+        str | None, typer.Option(help="Only the graph around it.", rich_help_panel=_PICTURES)
+    ] = None,
+    column: Annotated[
+        str | None, typer.Option(help="Only this column's lineage.", rich_help_panel=_PICTURES)
+    ] = None,
+    depth: Annotated[
+        int | None, typer.Option(min=1, help="Steps from the dataset.", rich_help_panel=_PICTURES)
+    ] = None,
+) -> None:
+    """Write events as a zip, or the graph as a relationship CSV, a page or a Mermaid diagram."""
+    from airflow_lineage_mapping.store import Store
+
+    output = None if output == Path("-") else output
+    if not (format := format or (output and _BY_SUFFIX.get(output.suffix.lower()))):
+        raise UserError(Problem("No format is given.", f"Add --format {'|'.join(Format)}."))
+    if format is not Format.ZIP and (since or until):
+        cause = "--since and --until choose events, and only a zip holds events."
+        raise UserError(Problem(cause, "Leave them out."))
+    if format in (Format.ZIP, Format.CSV) and (dataset or column or depth):
+        cause = "--dataset, --column and --depth are for html and mermaid."
+        raise UserError(Problem(cause, "Leave them out."))
+    config = config_of(ctx)
+    with Store.open(config) as store:
+        if format is Format.ZIP:
+            _write_zip(store, output, since, until)
+        elif format is Format.CSV:
+            _write_csv(store, config, output)
+        else:
+            from airflow_lineage_mapping.web.export import html, mermaid
+
+            if format is Format.HTML:
+                text = html(store, config, name=dataset, column=column, depth=depth)
+            else:
+                text = mermaid(store, name=dataset, column=column, depth=depth)
+            with _opened(output) as target:
+                target.write(text.encode())
+
+
+def _write_zip(
+    store: Store, output: Path | None, since: datetime | None, until: datetime | None
+) -> None:
+    from airflow_lineage_mapping.exchange.zips import write_zip
+    from airflow_lineage_mapping.store.event_search import EventFilter, iter_events
+
+    if output is None and sys.stdout.isatty():
+        raise UserError(Problem("A zip is not for a terminal.", "Add --output FILE."))
+    events = iter_events(store, EventFilter(since=since, until=until))
+    with _opened(output) as target:
+        count = write_zip(target, (body for _, body in events))
+    notice(f"Events: {count:,}.")
+
+
+def _write_csv(store: Store, config: Config, output: Path | None) -> None:
+    from airflow_lineage_mapping.exchange.relationships.exporting import MAX_RECORDS, csv_parts
+
+    parts = csv_parts(store, config)
+    first, second = next(parts), next(parts, None)
+    if second and output is None:
+        cause = f"There are over {MAX_RECORDS:,} records, which take several files."
+        raise UserError(Problem(cause, "Add --output FILE."))
+    for number, part in enumerate(chain([first, second] if second else [first], parts), 1):
+        path = output.with_stem(f"{output.stem}-{number}") if output and number > 1 else output
+        with _opened(path) as target:
+            target.write(part)
+
+
+@contextmanager
+def _opened(path: Path | None) -> Iterator[BinaryIO]:
+    if path is None:
+        yield sys.stdout.buffer
+        sys.stdout.flush()
+        return
+    try:
+        with path.open("wb") as target:
+            yield target
+    except OSError as error:
+        fix = "Give --output a file in a folder that you may write to."
+        raise UserError(Problem(f"Cannot be written: {error.strerror}.", fix, str(path))) from None
+    notice(f"Wrote {path}.")

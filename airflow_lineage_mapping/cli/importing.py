@@ -1,0 +1,62 @@
+"""``import``: other producers' events and relationship CSVs into the store, or on to the hub."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import typer
+
+from airflow_lineage_mapping.cli.options import settings_of
+from airflow_lineage_mapping.cli.reading import Files, Watcher
+from airflow_lineage_mapping.config import Config, load_config
+from airflow_lineage_mapping.events import encode
+from airflow_lineage_mapping.exchange.reading import Reader, require_paths
+from airflow_lineage_mapping.problems import Problem, UserError
+from airflow_lineage_mapping.relay.control import wake
+from airflow_lineage_mapping.spool import Spool
+
+
+def import_files(ctx: typer.Context, files: Files) -> None:
+    """Store events or a lineage relationship CSV, and pass them on to the destinations."""
+    require_paths(files)
+    settings = settings_of(ctx)
+    config = load_config(settings)
+    with Watcher() as watcher:
+        summary = (_forward if config.forward_to else _store)(files, config, watcher)
+    wake(settings)
+    print(summary)
+    watcher.exit_if_any_problem()
+
+
+def _store(files: list[Path], config: Config, watcher: Watcher) -> str:
+    from sqlalchemy.exc import DBAPIError
+
+    from airflow_lineage_mapping.exchange.importing import Importer
+    from airflow_lineage_mapping.store import Store
+
+    with Store.open(config) as store:
+        try:
+            done = Importer(config, store, watcher.report, watcher.progress).run(files)
+        except DBAPIError as error:
+            raise UserError(store.explain(error)) from None
+    events = f"Events: {done.new_events:,} added, {done.events - done.new_events:,} already stored."
+    rows = f"Rows: {done.rows:,} read. Manual jobs added or changed: {done.changed_jobs:,}."
+    if not done.csv_files:
+        return events
+    return f"{events}\n{rows}" if done.events else rows
+
+
+def _forward(files: list[Path], config: Config, watcher: Watcher) -> str:
+    def refuse_csv(name: str, content: bytes) -> None:
+        cause = "A relationship CSV names assets in the store, and this host forwards to a hub."
+        watcher.report(Problem(cause, "Import it on the hub.", name))
+
+    spool, count = Spool(config.state_dir), 0
+    try:
+        for event, _ in Reader(watcher.report, watcher.progress, refuse_csv).events(files):
+            spool.write(encode(event))
+            count += 1
+    except OSError as error:
+        fix = "Free some space, or run this as the user that Airflow runs as."
+        raise UserError(Problem(f"The spool cannot be written: {error}.", fix)) from None
+    return f"Events: {count:,} queued for the hub."

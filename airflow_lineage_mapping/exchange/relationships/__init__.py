@@ -1,0 +1,1 @@
+"""IBM Knowledge Catalog's lineage relationship CSV, both ways."""
