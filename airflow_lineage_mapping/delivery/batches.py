@@ -1,0 +1,79 @@
+"""Deliver one destination's queue in batches, in the order of arrival. For files of JSON Lines."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Callable, Sequence
+
+from sqlalchemy.exc import SQLAlchemyError
+
+from airflow_lineage_mapping.delivery.failures import Refused, Retry, backoff, reason_of
+from airflow_lineage_mapping.delivery.ledger import Ledger
+from airflow_lineage_mapping.delivery.shaping import Shaper
+from airflow_lineage_mapping.store import Store, outbox
+from airflow_lineage_mapping.store.events import event_bodies
+
+_POLL_EVERY = 1.0
+_BATCH = 200
+
+
+class BatchWriter:
+    def __init__(
+        self, store: Store, name: str, shaper: Shaper, write: Callable[[Sequence[bytes]], None]
+    ) -> None:
+        self._store, self._name, self._shaper, self._write = store, name, shaper, write
+        self._stopping = threading.Event()
+        self._woken = threading.Event()
+        self._ledger = Ledger(store, name, self._stopping)
+        self._failures = 0
+        self._paused_until = 0.0
+
+    def wake(self) -> None:
+        self._woken.set()
+
+    def retry_now(self) -> None:
+        self._paused_until = 0.0
+        self.wake()
+
+    def stop(self) -> None:
+        self._stopping.set()
+        self.wake()
+
+    def run(self) -> None:
+        while not self._stopping.is_set():
+            self._woken.clear()
+            if time.monotonic() < self._paused_until or not self._try_batch():
+                self._woken.wait(_POLL_EVERY)
+
+    def _try_batch(self) -> bool:
+        try:
+            return self._write_batch()
+        except SQLAlchemyError as error:
+            self._ledger.complain(reason_of(error))
+        except Retry as retry:
+            self._failures += 1
+            self._paused_until = time.monotonic() + backoff(self._failures)
+            self._ledger.note_failure(retry)
+            self._ledger.save([], {})
+        return False
+
+    def _write_batch(self) -> bool:
+        with self._store.read() as connection:
+            entries = outbox.pending(connection, self._name, 0, _BATCH)
+            if not entries:
+                return False
+            bodies = event_bodies(connection, [entry.event_id for entry in entries])
+        lines, refused = [], {}
+        for entry in entries:
+            try:
+                if body := bodies.get(entry.event_id):
+                    lines += self._shaper.shape(entry.event_id, body)
+            except Refused as refusal:
+                self._ledger.note_failure(refusal)
+                refused[entry.id] = refusal.reason
+        if lines:
+            self._write(lines)
+            self._ledger.note_success()
+        self._failures = 0
+        return self._ledger.save([e.id for e in entries if e.id not in refused], refused)

@@ -1,0 +1,209 @@
+"""Deliver one destination's queue event by event, many runs at a time.
+
+One thread asks the schedule what goes next, a pool sends, and another thread records results in
+batches. A run's next event leaves only once the last is recorded. So after a crash an event may
+arrive twice in a row, but never after a later event of its run.
+"""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from queue import Empty, SimpleQueue
+from typing import NamedTuple, Protocol
+
+from sqlalchemy.exc import SQLAlchemyError
+
+from airflow_lineage_mapping.delivery.failures import Blame, Refused, Retry, reason_of
+from airflow_lineage_mapping.delivery.ledger import Ledger
+from airflow_lineage_mapping.delivery.schedule import LANE_DEPTH, Lane, Schedule
+from airflow_lineage_mapping.delivery.shaping import Shaper
+from airflow_lineage_mapping.store import Store, outbox
+from airflow_lineage_mapping.store.events import event_bodies
+
+_POLL_EVERY = 1.0
+_TICK = 0.05
+_PAGE = 500
+_READ_AHEAD = 64
+_GATHER = 0.02
+_GRACE = 3.0
+
+
+class Sender(Protocol):
+    def post(self, body: bytes) -> None:
+        """Return once the destination has acknowledged it. Raises Retry or Refused."""
+
+    def close(self) -> None: ...
+
+
+class _Result(NamedTuple):
+    """Without a lane, only the destination's last error is to be recorded."""
+
+    lane: Lane | None
+    refusal: str | None = None
+
+
+class Dispatcher:
+    def __init__(
+        self, store: Store, name: str, shaper: Shaper, sender: Sender, concurrency: int
+    ) -> None:
+        self._store, self._name, self._shaper, self._sender = store, name, shaper, sender
+        self._schedule = Schedule(concurrency)
+        self._stopping = threading.Event()
+        self._ledger = Ledger(store, name, self._stopping)
+        # Other threads never touch the schedule. They leave calls here for the main one to make.
+        self._calls: SimpleQueue[Callable[[], None]] = SimpleQueue()
+        self._requests: SimpleQueue[tuple[Lane, bytes] | None] = SimpleQueue()
+        self._results: SimpleQueue[_Result | None] = SimpleQueue()
+        self._recorded: list[Lane] = []
+        self._bodies: dict[int, bytes | None] = {}
+        self._cursor = self._senders = 0
+        self._read_at = 0.0
+
+    def wake(self) -> None:
+        self._calls.put(self._read_soon)
+
+    def retry_now(self) -> None:
+        self._calls.put(self._schedule.retry_now)
+
+    def stop(self) -> None:
+        self._stopping.set()
+        self.wake()
+
+    def run(self) -> None:
+        recorder = threading.Thread(target=self._record, daemon=True)
+        recorder.start()
+        try:
+            while not self._stopping.is_set():
+                self._step()
+                self._make_calls(_TICK if self._schedule.lanes else _POLL_EVERY)
+        finally:
+            self._stopping.set()
+            deadline = time.monotonic() + _GRACE
+            while self._schedule.in_flight and time.monotonic() < deadline:
+                self._make_calls(_TICK)
+            for _ in range(self._senders):
+                self._requests.put(None)
+            self._results.put(None)
+            recorder.join()
+            self._sender.close()
+
+    def _step(self) -> None:
+        try:
+            while self._recorded:
+                self._advance(self._recorded[-1])
+                self._recorded.pop()
+            if self._schedule.has_room and time.monotonic() >= self._read_at:
+                self._read_queue()
+            while lane := self._schedule.take(time.monotonic()):
+                self._dispatch(lane)
+        except SQLAlchemyError as error:
+            self._ledger.complain(reason_of(error))
+            self._stopping.wait(_POLL_EVERY)
+
+    def _make_calls(self, patience: float) -> None:
+        with suppress(Empty):
+            self._calls.get(timeout=patience)()
+            while True:
+                self._calls.get_nowait()()
+
+    def _read_soon(self) -> None:
+        self._read_at = 0.0
+
+    def _read_queue(self) -> None:
+        with self._store.read() as connection:
+            entries = outbox.pending(connection, self._name, self._cursor, _PAGE)
+        for entry in entries:
+            self._schedule.add(entry)
+            self._cursor = entry.id
+        if len(entries) == _PAGE:
+            self.wake()
+        else:
+            self._read_at = time.monotonic() + _POLL_EVERY
+
+    def _advance(self, lane: Lane) -> None:
+        if lane.has_more and len(lane.entries) == 1:
+            with self._store.read() as connection:
+                after = lane.entries[0].id
+                later = outbox.pending(connection, self._name, after, LANE_DEPTH, lane.key)
+            lane.entries.extend(entry for entry in later if entry.id <= self._cursor)
+            lane.has_more = len(lane.entries) > LANE_DEPTH
+        self._schedule.advance(lane)
+
+    def _dispatch(self, lane: Lane) -> None:
+        entry = lane.entries[0]
+        try:
+            if entry.id not in self._bodies:
+                self._read_bodies([entry, *self._schedule.upcoming(_READ_AHEAD)])
+        except SQLAlchemyError:
+            self._schedule.put_back(lane)
+            raise
+        body = self._bodies.pop(entry.id)
+        if body is None:
+            self._schedule.skipped()
+            self._results.put(_Result(lane))
+            return
+        if self._senders < self._schedule.in_flight:
+            threading.Thread(target=self._send_requests, daemon=True).start()
+            self._senders += 1
+        self._requests.put((lane, body))
+
+    def _read_bodies(self, entries: list[outbox.Entry]) -> None:
+        """None stands for an entry that a replay has taken out of the queue meanwhile."""
+        bodies = {entry.id: self._bodies.get(entry.id) for entry in entries}
+        missing = {entry.id: entry.event_id for entry in entries if bodies[entry.id] is None}
+        with self._store.read() as connection:
+            queued = outbox.still_queued(connection, missing)
+            found = event_bodies(connection, missing.values())
+        self._bodies = bodies | {id_: found.get(missing[id_]) for id_ in queued}
+
+    def _send_requests(self) -> None:
+        while request := self._requests.get():
+            self._send(*request)
+
+    def _send(self, lane: Lane, body: bytes) -> None:
+        failure: Retry | Refused | None = None
+        try:
+            for shaped in self._shaper.shape(lane.entries[0].event_id, body):
+                self._sender.post(shaped)
+        except (Retry, Refused) as error:
+            failure = error.with_traceback(None)
+        except Exception as error:
+            failure = Retry(reason_of(error), blame=Blame.UNKNOWN)
+        self._calls.put(lambda: self._settle(lane, failure))
+
+    def _settle(self, lane: Lane, failure: Retry | Refused | None) -> None:
+        if failure is None:
+            self._schedule.succeeded(lane)
+            self._ledger.note_success()
+            self._results.put(_Result(lane))
+            return
+        self._ledger.note_failure(failure)
+        if isinstance(failure, Refused):
+            self._schedule.answered(lane)
+        elif not self._schedule.failed(lane, failure, time.monotonic()):
+            self._results.put(_Result(None))
+            return
+        self._results.put(_Result(lane, failure.reason))
+
+    def _record(self) -> None:
+        is_last = False
+        while not is_last:
+            batch = [self._results.get()]
+            # A commit has a fixed cost, so wait for company if any is on its way.
+            if self._schedule.in_flight:
+                self._stopping.wait(_GATHER)
+            while not self._results.empty():
+                batch.append(self._results.get())
+            is_last = None in batch
+            if results := [result for result in batch if result is not None]:
+                self._save({lane: refusal for lane, refusal in results if lane})
+
+    def _save(self, refusals: dict[Lane, str | None]) -> None:
+        by_id = {lane.entries[0].id: refusal for lane, refusal in refusals.items()}
+        delivered = [id_ for id_, refusal in by_id.items() if refusal is None]
+        set_aside = {id_: refusal for id_, refusal in by_id.items() if refusal is not None}
+        if self._ledger.save(delivered, set_aside):
+            self._calls.put(lambda: self._recorded.extend(refusals))

@@ -1,0 +1,80 @@
+"""The ways in which sending an event fails, and how long to wait before the next try."""
+
+from __future__ import annotations
+
+import random
+import re
+from collections.abc import Collection
+from enum import Enum, auto
+
+from airflow_lineage_mapping.masking import mask_text
+
+# A backlog starts to leave at most this many seconds after its catalog recovers.
+MAX_BACKOFF = 15.0
+_FIRST_BACKOFF = 0.5
+_LONGEST_REASON = 1000
+_SECRET = re.compile("key|secret|pass|token|credential|header|connection_string", re.IGNORECASE)
+
+
+class Blame(Enum):
+    # No event would have fared better: no connection, no credential, a rate limit.
+    DESTINATION = auto()
+    # An outage or this one event; either way it is tried until it goes through.
+    UNKNOWN = auto()
+    # As UNKNOWN, but some catalogs answer so for good to an event that they cannot read.
+    PERHAPS_EVENT = auto()
+
+
+class Retry(Exception):
+    """Not delivered; try again, but not within ``after`` seconds."""
+
+    def __init__(
+        self, reason: str, after: float | None = None, blame: Blame = Blame.UNKNOWN
+    ) -> None:
+        super().__init__(reason)
+        self.reason, self.after, self.blame = reason, after, blame
+
+
+class MissingCredential(Retry):
+    def __init__(self, conn_id: str) -> None:
+        super().__init__(
+            f'waiting for the Airflow connection "{conn_id}", which the next task hands over',
+            blame=Blame.DESTINATION,
+        )
+        self.conn_id = conn_id
+
+
+class Refused(Exception):
+    """The destination will never take this event as it is."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(reason)
+        self.reason = reason
+
+
+def backoff(attempt: int) -> float:
+    """Seconds to wait after this many failures in a row."""
+    longest = min(MAX_BACKOFF, _FIRST_BACKOFF * 2.0 ** min(attempt - 1, 16))
+    return random.uniform(longest / 2, longest)
+
+
+def safe_reason(text: str, secrets: Collection[str] = ()) -> str:
+    """One short line without keys. It is cut after masking, or half a key could remain."""
+    masked = mask_text(text, secrets).replace("\0", "")
+    return " ".join(masked.split())[:_LONGEST_REASON].encode(errors="replace").decode()
+
+
+def reason_of(error: BaseException, secrets: Collection[str] = ()) -> str:
+    return safe_reason(f"{type(error).__name__}: {error}".removesuffix(": "), secrets)
+
+
+def secrets_in(options: object, is_secret: bool = False) -> set[str]:
+    """The values in another library's options whose names suggest a key."""
+    if isinstance(options, dict):
+        found = (
+            secrets_in(v, is_secret or bool(_SECRET.search(str(k)))) for k, v in options.items()
+        )
+        return set().union(*found)
+    if isinstance(options, list):
+        return set().union(*(secrets_in(value, is_secret) for value in options))
+    return {options} if is_secret and isinstance(options, str) and len(options) > 3 else set()
