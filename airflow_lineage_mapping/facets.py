@@ -14,7 +14,9 @@ from airflow_lineage_mapping.events import Event, Json, run_facet
 PRODUCER = f"urn:airflow-lineage-mapping:{__version__}"
 OWN_PREFIX = "lineageMapping_"
 ASSET = "lineageMapping_asset"
+CHILDREN = "lineageMapping_children"
 CONTEXT = "lineageMapping_context"
+ENRICHMENT = "lineageMapping_enrichment"
 TASK = "lineageMapping_task"
 
 # ``{}`` stands for the entity, where the standard has one type each for runs, jobs and datasets.
