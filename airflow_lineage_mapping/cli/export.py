@@ -57,7 +57,8 @@ def export(
     from airflow_lineage_mapping.store import Store
 
     output = None if output == Path("-") else output
-    if not (format := format or (output and _BY_SUFFIX.get(output.suffix.lower()))):
+    format = format or _BY_SUFFIX.get(output.suffix.lower() if output else "")
+    if format is None:
         raise UserError(Problem("No format is given.", f"Add --format {'|'.join(Format)}."))
     if format is not Format.ZIP and (since or until):
         cause = "--since and --until choose events, and only a zip holds events."

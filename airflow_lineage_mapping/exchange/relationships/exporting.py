@@ -86,8 +86,10 @@ def _rows_of_job(
             taken[name] += 1
             name += f" {taken[name]}" if taken[name] > 1 else ""
             yield [
-                Row(name, sources, [target], *notes)
-                for sources, (target, *notes) in cells[start : start + MAX_RECORDS]
+                Row(name, sources, [target], rule, function, description)
+                for sources, (target, rule, function, description) in cells[
+                    start : start + MAX_RECORDS
+                ]
             ]
 
 
