@@ -22,6 +22,7 @@ import yaml
 VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
 YamlLoader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
+_HIDDEN = re.compile("\ue000([0-9a-f]+)\ue001")
 # Keys of the transport's JSON that belong to the OpenLineage client.
 _CLIENT_KEYS = ("type", "name", "priority")
 
@@ -34,6 +35,15 @@ def default_state_dir() -> Path:
     return airflow_home() / "lineage"
 
 
+def hide_variables(text: str) -> str:
+    """Disguise each ``${NAME}`` for parsing: its braces would end a ``{key: value}`` mapping."""
+    return VARIABLE.sub(lambda match: f"\ue000{match[0].encode().hex()}\ue001", text)
+
+
+def reveal_variables(text: str) -> str:
+    return _HIDDEN.sub(lambda match: bytes.fromhex(match[1]).decode(), text)
+
+
 def expand_variables(text: str) -> str:
     """Fill in ``${NAME}`` and ``${NAME:-default}``. Raises KeyError for one that is not set."""
 
@@ -41,7 +51,7 @@ def expand_variables(text: str) -> str:
         name, default = match.groups()
         return os.environ[name] if default is None else os.environ.get(name) or default
 
-    return VARIABLE.sub(value, text)
+    return VARIABLE.sub(value, reveal_variables(text))
 
 
 @dataclass(frozen=True)
@@ -86,14 +96,14 @@ class Settings:
         return Settings(self.file, self.inline)
 
     def peek(self, key: str) -> Any:
-        """The unchecked value of a top-level key, or None."""
+        """The unchecked value of a top-level key, or None. Text needs ``expand_variables``."""
         if key in self.inline or key not in self._text:
             return self.inline.get(key)
         # The key's own lines are far cheaper than a file with thousands of rules.
         block = re.search(rf"^{key}\s*:.*(?:\n(?:[\s#-].*)?)*", self._text, re.MULTILINE)
         for text in (block[0], self._text) if block else (self._text,):
             with suppress(yaml.YAMLError, AttributeError, ValueError):
-                return yaml.load(text, YamlLoader).get(key)
+                return yaml.load(hide_variables(text), YamlLoader).get(key)
         return None
 
     def variables(self) -> dict[str, str]:

@@ -146,7 +146,7 @@ class Spool:
         # Other users can put anything here, so follow no link and wait on no pipe.
         flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
         try:
-            with open(os.open(f"{self.folder}/{name}", flags), "rb", buffering=0) as file:
+            with os.fdopen(os.open(f"{self.folder}/{name}", flags), "rb", 0) as file:
                 return file.read(min(os.fstat(file.fileno()).st_size, MAX_EVENT_BYTES))
         except FileNotFoundError:
             return None

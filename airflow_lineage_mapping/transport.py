@@ -9,7 +9,7 @@ from __future__ import annotations
 import logging
 import sys
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -18,6 +18,7 @@ from openlineage.client.transport import Config, Transport
 from airflow_lineage_mapping.events import Event, encode
 from airflow_lineage_mapping.masking import mask_event
 from airflow_lineage_mapping.plain import to_plain
+from airflow_lineage_mapping.provider.credentials import connection_secret, known_secrets
 from airflow_lineage_mapping.relay import control
 from airflow_lineage_mapping.settings import Settings
 from airflow_lineage_mapping.spool import Spool
@@ -77,17 +78,22 @@ class MappingTransport(Transport):
 
 
 def prepare_host(settings: Settings) -> None:
-    """Start the relay as this user, before ``run_as_user`` makes the task another."""
+    """Start the relay as this user, before ``run_as_user`` makes the task another.
+
+    Such a task can start none itself, so the relay stays for as long as this process lives.
+    """
     with _never_failing("prepare the state directory"):
         _greet_relay(settings)
+        control.ask_to_stay(settings.state_dir)
 
 
-def flush(settings: Settings) -> None:
+def flush(settings: Settings, limit: float | None = None) -> None:
     """On a host whose disk ends with the task: wait for delivery, and log what is left."""
     with _never_failing("wait for delivery"):
         from airflow_lineage_mapping.relay.flush import undelivered
 
-        for number, body in enumerate(undelivered(settings, lambda: _greet_relay(settings))):
+        left = undelivered(settings, lambda: _greet_relay(settings), limit)
+        for number, body in enumerate(left):
             if number == 0:
                 log.warning(
                     "This host's disk ends with the task, and the lineage events below were not "
@@ -98,14 +104,12 @@ def flush(settings: Settings) -> None:
 
 def _capture(event: Any) -> Event:
     plain: Event = to_plain(event)
-    secrets: Collection[str] = ()
     if "airflow" in sys.modules:
         from airflow_lineage_mapping.provider import live
 
         with _never_failing("add the task's context"):
             live.add_context(plain)
-        secrets = live.known_secrets()
-    mask_event(plain, secrets)
+    mask_event(plain, known_secrets())
     return plain
 
 
@@ -113,10 +117,8 @@ def _greet_relay(settings: Settings) -> None:
     report = control.report(settings.state_dir)
     if report.problem and report.fingerprint == settings.fingerprint:
         log.warning("Lineage events wait in the spool until this is mended:\n%s", report.problem)
-    if control.wake(settings) and "airflow" in sys.modules:
-        from airflow_lineage_mapping.provider import live
-
-        control.hand_over(settings, report, live.connection_secret)
+    if control.wake(settings):
+        control.hand_over(settings, report, connection_secret)
 
 
 @contextmanager

@@ -10,8 +10,8 @@ import typer
 from airflow_lineage_mapping.cli.options import settings_of
 from airflow_lineage_mapping.cli.output import notice
 from airflow_lineage_mapping.config import Config, load_config
-from airflow_lineage_mapping.events import Json
 from airflow_lineage_mapping.problems import Problem, UserError
+from airflow_lineage_mapping.provider.credentials import connection_secret
 from airflow_lineage_mapping.relay import control
 from airflow_lineage_mapping.relay.post import Post
 from airflow_lineage_mapping.relay.service import Mode, Relay
@@ -31,6 +31,8 @@ def relay(ctx: typer.Context) -> None:
         time.sleep(0.2)
         post = Post.claim(state_dir)
     start_log(state_dir, echo=True)
+    if ctx.obj is None:
+        control.hand_over(settings, control.RelayReport(), connection_secret)
     Relay(post, settings, Mode.FOREGROUND).run()
 
 
@@ -47,7 +49,7 @@ def drain(ctx: typer.Context) -> None:
             with control.hosted(settings):
                 control.wake(settings, retry=True)
                 if ctx.obj is None:
-                    control.hand_over(settings, before, _airflow_connection)
+                    control.hand_over(settings, before, connection_secret)
                 left = watch.until_tried(started)
     # Our relay has ended, and tasks that saw it running started none.
     if left or not spool.is_empty():
@@ -70,9 +72,3 @@ def _own_spool(config: Config) -> Spool:
     if not spool.is_ours():
         raise UserError(Problem(f"{config.state_dir} belongs to another user.", fix))
     return spool
-
-
-def _airflow_connection(conn_id: str) -> Json:
-    from airflow_lineage_mapping.provider import live
-
-    return live.connection_secret(conn_id)

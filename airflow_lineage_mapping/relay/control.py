@@ -57,6 +57,11 @@ def poke(state_dir: Path) -> bool:
     return send(state_dir, {})
 
 
+def ask_to_stay(state_dir: Path) -> None:
+    """Keep the relay from leaving while this process lives."""
+    send(state_dir, {"guest": os.getpid()})
+
+
 def wake(settings: Settings, *, retry: bool = False) -> bool:
     """Tell the relay of work and of today's configuration, starting it if need be and allowed."""
     spool = Spool(settings.state_dir)

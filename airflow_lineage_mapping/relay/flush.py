@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
 from hashlib import sha256
@@ -16,8 +18,11 @@ from airflow_lineage_mapping.settings import Settings
 from airflow_lineage_mapping.spool import Spool
 
 
-def undelivered(settings: Settings, wake: Callable[[], None]) -> Iterator[bytes]:
+def undelivered(
+    settings: Settings, wake: Callable[[], None], limit: float | None
+) -> Iterator[bytes]:
     """Each such event once, however often this is called: Airflow 2 stops a task three times."""
+    deadline = time.monotonic() + (math.inf if limit is None else limit)
     spool = Spool(settings.state_dir)
     if not spool.folder.exists() or not spool.is_ours():
         return
@@ -37,7 +42,8 @@ def undelivered(settings: Settings, wake: Callable[[], None]) -> Iterator[bytes]
 
         if config and watch and not (logged and not left()):
             wake()
-            watch.until_delivered(config.flush_timeout.total_seconds())
+            patience = config.flush_timeout.total_seconds()
+            watch.until_delivered(min(patience, deadline - time.monotonic()))
         found = left()
     yield from found.values()
     record.write_text("\n".join(logged | found.keys()))

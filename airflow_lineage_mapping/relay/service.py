@@ -61,6 +61,7 @@ class Relay:
         self._modified = settings.modified()
         self._published: control.RelayReport | None = None
         self._active_at = time.monotonic()
+        self._guests: set[int] = set()
         self._stopping = False
 
     def run(self) -> None:
@@ -100,6 +101,8 @@ class Relay:
         self._active_at = time.monotonic()
         if credential := message.get("credential"):
             self._credentials.give(*credential)
+        if guest := message.get("guest"):
+            self._guests = {guest, *filter(_is_alive, self._guests)}
         if self._work and (message.get("retry") or (credential and self._work.error)):
             self._work.retry_now()
         if message.get("retry") and not self._work:
@@ -193,7 +196,7 @@ class Relay:
         patience = config.relay.idle_timeout.total_seconds() if config else _IDLE_WITHOUT_CONFIG
         if self._mode is not Mode.ON_DEMAND or time.monotonic() < self._active_at + patience:
             return False
-        if not self._has_nothing_left():
+        if any(map(_is_alive, self._guests)) or not self._has_nothing_left():
             return False
         self._post.give_up()
         # Whoever found the post taken just now started no relay, and relies on this second look.
@@ -204,6 +207,14 @@ class Relay:
 
     def _has_nothing_left(self) -> bool:
         return self._spool.is_empty() and (not self._work or _certainly(self._work.is_finished))
+
+
+def _is_alive(pid: int) -> bool:
+    try:
+        os.getpgid(pid)
+    except ProcessLookupError:
+        return False
+    return True
 
 
 def _certainly(question: Callable[[], bool]) -> bool:
