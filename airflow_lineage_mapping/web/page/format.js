@@ -1,0 +1,48 @@
+// Numbers, times and names as people read them.
+
+export const number = (value) => value.toLocaleString("en");
+export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
+export const words = (constant) => (constant ?? "").toLowerCase().replaceAll("_", " ");
+
+export function duration(seconds) {
+  if (seconds == null) return "";
+  if (seconds < 1) return `${Math.round(seconds * 1000)} ms`;
+  if (seconds < 60) return `${seconds.toFixed(1)} s`;
+  if (seconds < 3600) return `${Math.floor(seconds / 60)} min ${Math.floor(seconds % 60)} s`;
+  return `${Math.floor(seconds / 3600)} h ${Math.floor((seconds % 3600) / 60)} min`;
+}
+
+const CLOCK = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
+export const clockTime = (time) => CLOCK.format(new Date(time));
+
+/** A dataset's own name and what it is in: `orders` and `shop.raw`. */
+export function nameParts({ name, path }) {
+  const own = path?.at(-1)?.name;
+  const start =
+    own && name.endsWith(own)
+      ? name.length - own.length
+      : name.replace(/\/+$/, "").lastIndexOf(name.includes("/") ? "/" : ".") + 1;
+  return { own: name.slice(start) || name, container: name.slice(0, Math.max(start - 1, 0)) };
+}
+
+export const sourceName = (asset) => asset.data_source ?? asset.namespace;
+export const datasetIcon = ({ name, path }) =>
+  name.includes("/") || /file|object/i.test(path?.at(-1)?.type) ? "file" : "table";
+
+const hues = new Map();
+
+/** Datasets in the same schema or folder share a colour for as long as the page is open. */
+export function hueOf(dataset) {
+  const key = `${dataset.namespace}\n${nameParts(dataset).container}`;
+  if (!hues.has(key)) hues.set(key, `hue-${hues.size % 8}`);
+  return hues.get(key);
+}
+
+// The statuses of runs, the types of events and the kinds of change.
+const TONES = {
+  good: ["success", "COMPLETE", "added"],
+  bad: ["failed", "FAIL", "removed"],
+  warn: ["aborted", "upstream_failed", "ABORT", "changed"],
+  busy: ["running", "START", "RUNNING"],
+};
+export const toneOf = (state) => Object.keys(TONES).find((tone) => TONES[tone].includes(state)) ?? "plain";

@@ -1,0 +1,40 @@
+// What the path of a selected column means for the drawing and for the details beside it.
+
+import { groupBy } from "../dom.js";
+import { rowId } from "./scene.js";
+
+const ENDS = { source: "target", target: "source" };
+const endOf = (edge, end) => rowId(edge[end], edge[`${end}_column`]);
+
+/** The columns of each dataset that are on the path, the selected one first. */
+export function columnsOnPath(dataset, column, edges) {
+  const pinned = new Map([[dataset, new Set([column])]]);
+  for (const edge of edges) {
+    for (const end of Object.keys(ENDS)) {
+      pinned.set(edge[end], (pinned.get(edge[end]) ?? new Set()).add(edge[`${end}_column`]));
+    }
+  }
+  return pinned;
+}
+
+/** The ids of the rows that the column's value flows from or to, through direct edges alone. */
+export function valueFlow(dataset, column, edges) {
+  const direct = edges.filter((edge) => edge.type !== "INDIRECT");
+  const reach = (from) => {
+    const leaving = groupBy(direct, (edge) => endOf(edge, from));
+    const reached = new Set([rowId(dataset, column)]);
+    for (const id of reached) for (const edge of leaving.get(id) ?? []) reached.add(endOf(edge, ENDS[from]));
+    return [...reached];
+  };
+  return new Set([...reach("source"), ...reach("target")]);
+}
+
+/** The edges that touch the column itself, or decide which rows its table has. Direct ones first. */
+export function nearestHops(dataset, column, edges) {
+  const sorted = edges.toSorted((a, b) => (a.type === "INDIRECT") - (b.type === "INDIRECT"));
+  return {
+    from: sorted.filter((edge) => edge.target === dataset && edge.target_column === column),
+    rows: sorted.filter((edge) => edge.target === dataset && edge.target_column == null),
+    to: sorted.filter((edge) => edge.source === dataset && edge.source_column === column),
+  };
+}

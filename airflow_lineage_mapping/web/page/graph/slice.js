@@ -1,0 +1,80 @@
+// Fetch the piece of the graph that an address asks for: a focus with its neighbours, the hops that
+// the user added, and the whole path of the selected column.
+
+import { groupBy } from "../dom.js";
+
+export const DEFAULT_DEPTH = 2;
+export const MOST_DEPTH = 50;
+export const MOST_WITH_COLUMNS = 100;
+const MOST_TABLES = 800;
+
+export const hasFocus = (route) => Boolean(route.focus || route.focusJob || route.dag);
+export const showsColumns = (route) => route.view === "columns";
+export const showsPathAlone = (route) => Boolean(route.only && route.column && showsColumns(route));
+
+/** The API's edges, and a half edge for a job's dataset that has none: it is only read or written. */
+function withHalfEdges({ edges, jobs, datasets }) {
+  const shown = new Set(datasets.map(({ id }) => id));
+  const byJob = groupBy(edges, (edge) => edge.job);
+  const halves = jobs.flatMap(({ id, inputs, outputs }) => {
+    const loose = (ids, end) => {
+      const wired = new Set(byJob.get(id)?.map((edge) => edge[end]));
+      return ids.filter((each) => shown.has(each) && !wired.has(each)).map((each) => ({ job: id, [end]: each }));
+    };
+    return [...loose(inputs, "source"), ...loose(outputs, "target")];
+  });
+  return [...edges, ...halves];
+}
+
+/** Add to each dataset how many neighbours it has in all, which holds across answers. */
+function withTotals({ datasets, edges }) {
+  const between = edges.filter(({ source, target }) => source !== target);
+  const [into, out] = ["target", "source"].map((end) => groupBy(between, (edge) => edge[end]));
+  const distinct = (some = [], end) => new Set(some.map((edge) => edge[end])).size;
+  return datasets.map((dataset) => ({
+    ...dataset,
+    upstream: dataset.more_upstream + distinct(into.get(dataset.id), "source"),
+    downstream: dataset.more_downstream + distinct(out.get(dataset.id), "target"),
+  }));
+}
+
+function merge(answers) {
+  // Of two answers about the same thing, the earlier wins.
+  const byId = (items) => new Map([...groupBy(items, ({ id }) => id)].map(([id, [first]]) => [id, first]));
+  return {
+    datasets: byId(answers.flatMap(withTotals)),
+    jobs: byId(answers.flatMap((answer) => answer.jobs)),
+    edges: answers.flatMap(withHalfEdges),
+    columnEdges: answers.flatMap((answer) => answer.column_edges),
+    focus: answers[0].focus,
+    truncated: answers.some((answer) => answer.truncated),
+  };
+}
+
+function questions(route) {
+  const columns = showsColumns(route);
+  const shared = { columns, indirect: route.indirect !== "0", limit: columns ? MOST_WITH_COLUMNS : MOST_TABLES };
+  const path = columns && route.column && { ...shared, columns: false, dataset: route.dataset, column: route.column, depth: MOST_DEPTH };
+  if (showsPathAlone(route)) return { path, others: [] };
+  const { focus: dataset, focusJob: job, dag, task, direction } = route;
+  const hops = (route.more?.split(",") ?? []).map((hop) => {
+    const [, side, id] = hop.match(/^(up|down)?(.*)$/s);
+    return { ...shared, dataset: id, direction: `${side}stream`, depth: 1 };
+  });
+  return { path, others: [{ ...shared, dataset, job, dag, task, direction, depth: depthOf(route) }, ...hops] };
+}
+
+/** A job starts with what it reads and writes, a dataset with its neighbourhood. */
+export const depthOf = (route) => Number(route.depth ?? (route.focus ? DEFAULT_DEPTH : 0));
+
+/** Keeps the answers that the last address needed, so that selecting fetches nothing again. */
+export function sliceLoader(source) {
+  let kept = new Map();
+  return async (route) => {
+    const { path, others } = questions(route);
+    const asked = [...others, path].filter(Boolean).map((question) => [JSON.stringify(question), question]);
+    const answers = await Promise.all(asked.map(([key, question]) => kept.get(key) ?? source.graph(question)));
+    kept = new Map(asked.map(([key], index) => [key, answers[index]]));
+    return { ...merge(answers), path: path ? answers.at(-1) : null, key: [...kept.keys()].join() };
+  };
+}

@@ -1,0 +1,92 @@
+// The frame around the views, and the choice of view by address.
+
+import { html, setChildren, turns } from "./dom.js";
+import { clockTime } from "./format.js";
+import { icon } from "./icons.js";
+import { currentRoute, href } from "./route.js";
+import { searchBox } from "./search.js";
+import { server } from "./server.js";
+import { snapshotSource } from "./snapshot/source.js";
+import { flipTheme, startTheme } from "./theme.js";
+import { deliveryView } from "./views/delivery.js";
+import { eventView, eventsView } from "./views/events.js";
+import { gapsView } from "./views/gaps.js";
+import { GraphView } from "./views/graph.js";
+import { runsView } from "./views/runs.js";
+import { emptyState, failure, iconButton } from "./widgets.js";
+
+const TABS = { graph: "Graph", runs: "Runs", events: "Events", delivery: "Delivery", gaps: "Gaps" };
+const SHEETS = new Map(
+  Object.entries({ runs: runsView, events: eventsView, event: eventView, delivery: deliveryView, gaps: gapsView }),
+);
+const unknownPage = async () => emptyState("search", "There is no such page", "Choose one above.");
+
+const { snapshot, isHub } = JSON.parse(document.getElementById("data").textContent);
+const source = snapshot ? snapshotSource(snapshot) : server;
+const main = html("main");
+const tabs = Object.entries(TABS).map(([page, label]) => html("a.button.quiet", { href: href({ page }), "data-page": page }, icon(page), label));
+const nextTurn = turns();
+let graphView;
+
+function shareButton() {
+  const button = iconButton("link", "Copy a link to this view", async () => {
+    // Unlike navigator.clipboard, this also works over plain HTTP and inside Airflow's frame.
+    const oncopy = (event) => {
+      event.clipboardData.setData("text/plain", location.href);
+      event.preventDefault();
+    };
+    addEventListener("copy", oncopy, { once: true });
+    setChildren(button, icon(document.execCommand("copy") ? "check" : "gaps"));
+    removeEventListener("copy", oncopy);
+    setTimeout(() => setChildren(button, icon("link")), 1500);
+  });
+  return button;
+}
+
+/** What the page cannot see, so that nobody takes a part for the whole. */
+function limits({ shared, host, restricted }) {
+  const sentences = [
+    snapshot && `Exported on ${clockTime(snapshot.exported_at)}.`,
+    snapshot?.left_out,
+    !shared && !isHub && !snapshot && `Only events stored on this host (${host}) are shown. Workers on other hosts keep their own until they forward to a hub.`,
+    restricted && "You see only the DAGs that you may read.",
+  ].filter(Boolean);
+  return sentences.length > 0 && html("p.note", null, icon("info"), sentences.join(" "));
+}
+
+async function showSheet(route, isLatest) {
+  const content = await (SHEETS.get(route.page) ?? unknownPage)(source, route).catch(failure);
+  if (!isLatest()) return;
+  const focused = main.contains(document.activeElement) && document.activeElement.name;
+  setChildren(main, html("div.sheet", null, content));
+  if (focused) main.querySelector("form")?.elements[focused]?.focus();
+}
+
+async function show(overview) {
+  const [route, isLatest] = [currentRoute(), nextTurn()];
+  const page = route.page === "event" ? "events" : route.page;
+  for (const tab of tabs) tab.ariaCurrent = tab.dataset.page === page ? "page" : null;
+  document.title = `${TABS[page] ?? "Not found"} · Lineage`;
+  main.ariaBusy = true;
+  if (page === "graph") {
+    graphView ??= new GraphView(source, overview);
+    // Coming back to the graph finds it as it was left.
+    tabs[0].href = href(route);
+    if (!graphView.elements[0].isConnected) setChildren(main, graphView.elements);
+    await graphView.show(route);
+  } else await showSheet(route, isLatest);
+  if (isLatest()) main.ariaBusy = false;
+}
+
+async function start() {
+  startTheme();
+  const brand = html("a.brand", { href: href({}) }, icon("graph"), "Lineage");
+  const tools = [searchBox(source), shareButton(), iconButton("theme", "Switch between light and dark", flipTheme)];
+  document.body.append(html("header.bar", null, brand, html("nav", { "aria-label": "Views" }, tabs), tools), main);
+  const overview = await source.overview();
+  main.before(limits(overview) || "");
+  addEventListener("hashchange", () => show(overview));
+  await show(overview);
+}
+
+start().catch((error) => setChildren(main, failure(error)));

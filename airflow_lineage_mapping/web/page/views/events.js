@@ -1,0 +1,82 @@
+// Events, newest first, and one event with what was changed in it.
+
+import { html } from "../dom.js";
+import { count, toneOf } from "../format.js";
+import { changed, href } from "../route.js";
+import { code, emptyState, facts, firstOf, heading, link, moment, paged, stateBadge, table, wideRow } from "../widgets.js";
+import { DAG_AND_TASK, filters, valuesOf } from "./filters.js";
+
+const FIELDS = [...DAG_AND_TASK, { name: "type", label: "Type", choices: ["START", "RUNNING", "COMPLETE", "FAIL", "ABORT", "OTHER"] }];
+const FIXED = ["run", "job", "dataset"];
+
+const json = (value) => JSON.stringify(value, null, 2);
+const titleOf = (event) => event.job_name ?? "Dataset event";
+
+function eventRow(event) {
+  const cells = [
+    link(href({ page: "event", id: event.id }), titleOf(event)),
+    stateBadge(event.type),
+    moment(event.time),
+    event.run_id && link(href({ page: "runs", run: event.run_id }), "Run"),
+  ];
+  return html("tr", null, cells.map((cell) => html("td", null, cell)));
+}
+
+export async function eventsView(source, route) {
+  const load = async (cursor) => {
+    const page = await source.events({ ...valuesOf(route, FIELDS, FIXED), cursor, limit: 100, newest_first: true, bodies: false });
+    return { ...page, elements: page.events.map(eventRow) };
+  };
+  const rows = await paged(load, wideRow);
+  const none =
+    Object.keys(route).length > 1
+      ? emptyState("search", "No event matches", "Old events expire, while the graph stays. Clear the filters to see all events.")
+      : emptyState("events", "No events yet", "Run a DAG. If nothing arrives, this says why:", code("lineage-mapping status"));
+  return [
+    heading("Events", "Open an event to compare what was emitted with what was delivered."),
+    filters(route, FIELDS, FIXED),
+    rows.length ? table(["Job", "Type", "Time", ""], rows) : none,
+  ];
+}
+
+function change({ change: kind, path, before, after }) {
+  const side = (value, state) => html(`pre.${toneOf(state)}`, { tabindex: 0, "aria-label": state }, json(value));
+  return html(
+    "div.box.change",
+    null,
+    html("div.cluster", null, stateBadge(kind), html("code", null, path)),
+    kind !== "added" && side(before, "removed"),
+    kind !== "removed" && side(after, "added"),
+  );
+}
+
+function changes({ changes: all }) {
+  return all.length ? firstOf(all, change) : emptyState("check", "Nothing was changed", "This event was passed on as it was emitted.");
+}
+
+export async function eventView(source, route) {
+  const event = await source.event(route.id);
+  const whole = (body) => () => html("pre.whole", null, json(body));
+  const parts = {
+    changes: [count(event.changes.length, "change"), () => changes(event)],
+    emitted: ["As emitted", whole(event.emitted)],
+    delivered: ["As delivered", whole(event.event)],
+  };
+  const shown = Object.hasOwn(parts, route.show) ? route.show : "changes";
+  const tab = ([show, [label]]) => html("a.button.quiet", { href: changed({ show }), "aria-current": String(show === shown) }, label);
+  return [
+    html("header", null, link(href({ page: "events" }), "Events"), html("div.cluster", null, html("h1", null, titleOf(event)), stateBadge(event.type))),
+    html(
+      "div.box",
+      null,
+      facts({
+        Time: moment(event.time),
+        Received: moment(event.received_at),
+        Run: event.run_id && link(href({ page: "runs", run: event.run_id }), event.run_id),
+        Lineage: event.dag_id && link(href({ dag: event.dag_id, task: event.task_id }), "Show in the graph"),
+      }),
+    ),
+    html("div", null, html("div.group", null, Object.entries(parts).map(tab))),
+    parts[shown][1](),
+  ];
+}

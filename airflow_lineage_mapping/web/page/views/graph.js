@@ -1,0 +1,185 @@
+// The graph view: turns an address into a drawing, a selection and its details.
+
+import { html, setChildren, turns } from "../dom.js";
+import { Canvas } from "../graph/canvas.js";
+import { NOTHING_SELECTED, columnDetails, columnSelection, datasetDetails, jobDetails, startingPoints } from "../graph/details.js";
+import { columnsOnPath, valueFlow } from "../graph/path.js";
+import { cardId, columnScene, rowId, tableScene } from "../graph/scene.js";
+import { MOST_WITH_COLUMNS, hasFocus, showsColumns, showsPathAlone, sliceLoader } from "../graph/slice.js";
+import { controls, legend, showsJobs, zoomControls } from "../graph/toolbar.js";
+import { Tree } from "../graph/tree.js";
+import { changed, currentRoute, go, href } from "../route.js";
+import { code, columnHref, datasetHref, emptyState, failure, iconButton, jobHref, link } from "../widgets.js";
+
+// Below this zoom, names cannot be read.
+const READABLE = 0.62;
+
+function nothingToDraw(route, overview) {
+  if (hasFocus(route)) {
+    return emptyState(
+      "graph",
+      "No lineage here yet",
+      "The graph shows what a job read and wrote in its latest successful run. This one has not had such a run, or named no dataset in it.",
+      html("p", null, link(href({ page: "runs", dag: route.dag, task: route.task, job: route.focusJob }), "See its runs"), " or ", link(href({}), "the whole graph"), "."),
+    );
+  }
+  if (overview.restricted) return emptyState("lock", "No lineage for your DAGs", "None of the DAGs that you may read has reported a dataset yet.");
+  return emptyState(
+    "graph",
+    "No lineage yet",
+    overview.events
+      ? "Events have arrived, but no successful run has named a dataset. Gaps lists the SQL that could not be traced."
+      : "Run a DAG that executes SQL, or has inlets or outlets, and its tables appear here. Or load events that you already have:",
+    !overview.events && code("lineage-mapping import events.jsonl"),
+  );
+}
+
+export class GraphView {
+  #nextTurn = turns();
+  #drawn = {};
+  #anchor;
+  #canvas = new Canvas({ onPick: (port) => this.#pick(port), onOpen: (port) => this.#open(port) });
+  #controls = html("div.overlay.top");
+  #legend = html("div.group.legend");
+  #bottom = html("div.overlay.bottom", null, this.#legend, html("span.spread"), zoomControls(this.#canvas.viewport));
+  #stage = html("div.stage");
+  #details = html("aside.details", { "aria-label": "Details", hidden: true });
+
+  constructor(source, overview) {
+    Object.assign(this, { source, overview, load: sliceLoader(source), tree: new Tree(source) });
+    // Beside Airflow's own panels there is no room for the tree until it is asked for.
+    this.tree.element.hidden = innerWidth < 1100 || !overview.datasets;
+    const flip = () => (this.tree.element.hidden = !this.tree.element.hidden);
+    this.treeSwitch = html("div.group", null, iconButton("sidebar", "Show or hide the data sources", flip));
+    this.elements = [this.tree.element, this.#stage, this.#details];
+    addEventListener("keydown", ({ key, target }) => {
+      if (key === "Escape" && this.#stage.isConnected && !target.matches("input")) this.#pick();
+    });
+  }
+
+  #pick(port) {
+    if (port?.expand) {
+      this.#anchor = cardId(port.dataset);
+      const hops = [currentRoute().more, `${port.expand}${port.dataset}`];
+      return go(changed({ more: hops.filter(Boolean).join(","), only: null }));
+    }
+    if (port?.column !== undefined) return go(columnSelection(port.dataset, port.column));
+    // A stray click on the background must not bring back a graph that the user put away.
+    if (!port && showsPathAlone(currentRoute())) return;
+    go(changed({ ...NOTHING_SELECTED, dataset: port?.dataset, job: port?.job }));
+  }
+
+  #open(port) {
+    if (port.job) go(jobHref(port.job));
+    else if (port.column !== undefined) go(columnHref(port.dataset, port.column));
+    else if (!port.expand) go(datasetHref(port.dataset));
+  }
+
+  async #selectedJob({ job, dag, task, dataset }) {
+    // A link from Airflow names a task, which is selected on arrival.
+    const arriving = task && !dataset && this.#drawn.task !== task;
+    const id = job ?? (arriving && (await this.source.jobs({ dag, task })).jobs.find(({ kind }) => kind === "TASK")?.id);
+    return id ? this.source.job(id) : null;
+  }
+
+  async show(route) {
+    const isLatest = this.#nextTurn();
+    try {
+      const [slice, asset, job] = await Promise.all([
+        this.load(route),
+        route.dataset && this.source.asset(route.dataset),
+        this.#selectedJob(route),
+      ]);
+      if (isLatest() && this.#stage.isConnected) this.#present(route, slice, asset, job);
+    } catch (error) {
+      if (!isLatest()) return;
+      this.#details.hidden = true;
+      this.#replaceCanvas(failure(error));
+    }
+  }
+
+  #replaceCanvas(message) {
+    this.#drawn = {};
+    setChildren(this.#stage, message);
+  }
+
+  #present(route, slice, asset, job) {
+    this.#showDetails(route, slice, asset, job);
+    this.tree.mark(asset);
+    if (!slice.datasets.size) return this.#replaceCanvas(nothingToDraw(route, this.overview));
+    if (!this.#canvas.element.isConnected) {
+      setChildren(this.#stage, this.#controls, this.#canvas.element, this.#canvas.viewport.minimap, this.#bottom);
+    }
+    this.#showControls(route, slice);
+    this.#draw(route, slice);
+    this.#light(route, slice, job);
+  }
+
+  #showControls(route, slice) {
+    const buttons = () => [...this.#controls.querySelectorAll("button")];
+    const nameOf = (button) => button.ariaLabel ?? button.textContent;
+    const focused = buttons().find((button) => button === document.activeElement);
+    setChildren(this.#controls, this.treeSwitch, controls(route, slice));
+    if (focused) buttons().find((button) => nameOf(button) === nameOf(focused))?.focus();
+    setChildren(this.#legend, legend(route, slice, this.overview));
+  }
+
+  #showDetails(route, slice, asset, job) {
+    const content =
+      (asset && (slice.path ? columnDetails(asset, route, slice) : datasetDetails(asset, route))) ||
+      (job && jobDetails(job, route)) ||
+      (slice.datasets.size > MOST_WITH_COLUMNS && startingPoints(slice, this.overview));
+    const hadFocus = this.#details.contains(document.activeElement);
+    setChildren(this.#details, content).hidden = !content;
+    this.#details.scrollTop = 0;
+    if (hadFocus) (this.#details.querySelector("button") ?? this.#canvas.element).focus();
+  }
+
+  #draw(route, slice) {
+    const { focus, focusJob, dag, task, depth, direction, view, dataset, column } = route;
+    const jobs = showsJobs(route, slice);
+    const subject = JSON.stringify(showsPathAlone(route) ? [dataset, column] : [focus, focusJob, dag, task, depth, direction, view, jobs]);
+    const before = this.#drawn;
+    if (before.subject === subject && before.key === slice.key) return;
+    const pinned = slice.path ? columnsOnPath(dataset, column, slice.path.column_edges) : new Map();
+    const scene = showsColumns(route) ? columnScene(slice, pinned, showsPathAlone(route)) : tableScene(slice, jobs);
+    const anchors = [this.#anchor, rowId(dataset, column), cardId(dataset), before.selected, ...slice.focus.map(cardId)];
+    this.#canvas.draw(scene, [...anchors, ...this.#canvas.ports.keys()]);
+    this.#anchor = undefined;
+    this.#drawn = { subject, key: slice.key, task, portOf: scene.portOf };
+    if (before.subject === subject) return;
+    const start = [...anchors, showsColumns(route) && busiest(slice)].find((id) => this.#canvas.ports.has(id));
+    this.#canvas.viewport.fit(this.#canvas.ports.get(start), READABLE);
+  }
+
+  #light(route, slice, job) {
+    const canvas = this.#canvas;
+    const { dataset, column } = route;
+    const ports = [...canvas.ports.values()];
+    const selected = ports.filter((port) => (job ? port.job === job.id : port.id === rowId(dataset, slice.path && column)));
+    const ids = selected.map(({ id }) => id);
+    if (slice.path) this.#lightPath(ids, route, slice.path.column_edges);
+    else if (showsColumns(route) || isFocus(route, job)) canvas.light(ids);
+    else canvas.light(ids, canvas.wiresAround(ids));
+    if (selected.length && this.#drawn.selected !== ids[0]) canvas.viewport.reveal(selected[0]);
+    this.#drawn.selected = ids[0];
+  }
+
+  #lightPath(ids, { dataset, column }, edges) {
+    const { portOf } = this.#drawn;
+    const key = (...parts) => parts.join("\n");
+    const onPath = new Set(
+      edges.map((edge) => key(portOf(edge.source, edge.source_column), portOf(edge.target, edge.target_column), edge.type === "INDIRECT")),
+    );
+    const wires = this.#canvas.wires.filter(({ start, end, indirect }) => onPath.has(key(start, end, indirect)));
+    this.#canvas.light(ids, wires, valueFlow(dataset, column, edges));
+  }
+}
+
+/** All that is drawn around a focus is its lineage, so lighting that would tell nothing. */
+const isFocus = (route, job) => (job ? route.task || route.focusJob === job.id : route.focus === route.dataset);
+
+function busiest({ datasets }) {
+  const links = ({ upstream, downstream }) => upstream + downstream;
+  return cardId([...datasets.values()].reduce((a, b) => (links(b) > links(a) ? b : a)).id);
+}

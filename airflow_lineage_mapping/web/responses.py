@@ -1,0 +1,32 @@
+"""The page and its stand-ins as HTTP responses, and the headers that every response gets."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from starlette.responses import HTMLResponse, JSONResponse, Response
+
+from airflow_lineage_mapping.web.document import document
+
+PRIVATE = {
+    "Cache-Control": "no-store",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+}
+
+
+def _html(entry: str, data: dict[str, Any], status: int) -> HTMLResponse:
+    made = document(entry)
+    policy = f"{made.policy}; frame-ancestors 'self'"
+    return HTMLResponse(made.render(data), status, {**PRIVATE, "Content-Security-Policy": policy})
+
+
+def page(*, is_hub: bool) -> HTMLResponse:
+    return _html("main.js", {"isHub": is_hub}, 200)
+
+
+def refusal(status: int, title: str, text: str, *, as_page: bool, **extras: Any) -> Response:
+    """Why there is no answer: a notice for a browser that wanted the page, else JSON."""
+    if as_page:
+        return _html("notice.js", {"title": title, "text": text, **extras}, status)
+    return JSONResponse({"detail": f"{title}. {text}"}, status, PRIVATE)
