@@ -1,7 +1,7 @@
 """The header that authenticates a request: a key as it is, or the token that it is exchanged for.
 
 The OpenLineage client's providers say what to ask a token endpoint. The request itself goes over
-our own connection, so that the destination's CA, proxy and timeout hold and no redirect is followed.
+our own connection, so that the destination's CA, proxy and timeout hold, and it is not redirected.
 """
 
 from __future__ import annotations

@@ -24,6 +24,7 @@ from airflow_lineage_mapping.delivery.dispatch import Dispatcher
 from airflow_lineage_mapping.delivery.failures import reason_of
 from airflow_lineage_mapping.delivery.files import Folder, JsonLines
 from airflow_lineage_mapping.delivery.http import HttpSender
+from airflow_lineage_mapping.delivery.profiles.openmetadata import OpenMetadataSender
 from airflow_lineage_mapping.delivery.shaping import Shaper
 from airflow_lineage_mapping.delivery.transports import TransportSender
 from airflow_lineage_mapping.store import Store
@@ -127,7 +128,7 @@ class Courier:
         if isinstance(destination, FolderDestination):
             return Dispatcher(*queue, Folder(destination), _FOLDER_WRITERS)
         if isinstance(destination, HttpDestination):
-            sender = HttpSender(destination, self._credentials)
-            return Dispatcher(*queue, sender, destination.concurrency)
+            kind = OpenMetadataSender if destination.profile == "openmetadata" else HttpSender
+            return Dispatcher(*queue, kind(destination, self._credentials), destination.concurrency)
         transport = TransportSender(destination)
         return Dispatcher(*queue, transport, transport.concurrency)

@@ -16,7 +16,7 @@ from typing import NamedTuple, Protocol
 
 from sqlalchemy.exc import SQLAlchemyError
 
-from airflow_lineage_mapping.delivery.failures import Blame, Refused, Retry, reason_of
+from airflow_lineage_mapping.delivery.failures import Blame, Failure, Retry, Unused, reason_of
 from airflow_lineage_mapping.delivery.ledger import Ledger
 from airflow_lineage_mapping.delivery.schedule import LANE_DEPTH, Lane, Schedule
 from airflow_lineage_mapping.delivery.shaping import Shaper
@@ -142,8 +142,7 @@ class Dispatcher:
             raise
         body = self._bodies.pop(entry.id)
         if body is None:
-            self._schedule.skipped()
-            self._results.put(_Result(lane))
+            self._skip(lane)
             return
         if self._senders < self._schedule.in_flight:
             threading.Thread(target=self._send_requests, daemon=True).start()
@@ -164,29 +163,39 @@ class Dispatcher:
             self._send(*request)
 
     def _send(self, lane: Lane, body: bytes) -> None:
-        failure: Retry | Refused | None = None
+        failure: Failure | None = None
         try:
-            for shaped in self._shaper.shape(lane.entries[0].event_id, body):
+            bodies = self._shaper.shape(lane.entries[0].event_id, body)
+            if not bodies:
+                self._calls.put(lambda: self._skip(lane))
+                return
+            for shaped in bodies:
                 self._sender.post(shaped)
-        except (Retry, Refused) as error:
+        except Failure as error:
             failure = error.with_traceback(None)
+        except SQLAlchemyError as error:
+            failure = Retry(reason_of(error), blame=Blame.DESTINATION)
         except Exception as error:
-            failure = Retry(reason_of(error), blame=Blame.UNKNOWN)
+            failure = Retry(reason_of(error))
         self._calls.put(lambda: self._settle(lane, failure))
 
-    def _settle(self, lane: Lane, failure: Retry | Refused | None) -> None:
-        if failure is None:
+    def _skip(self, lane: Lane) -> None:
+        self._schedule.skipped()
+        self._results.put(_Result(lane))
+
+    def _settle(self, lane: Lane, failure: Failure | None) -> None:
+        if failure:
+            self._ledger.note_failure(failure)
+        if failure is None or isinstance(failure, Unused):
             self._schedule.succeeded(lane)
             self._ledger.note_success()
             self._results.put(_Result(lane))
-            return
-        self._ledger.note_failure(failure)
-        if isinstance(failure, Refused):
+        elif isinstance(failure, Retry):
+            is_hopeless = self._schedule.failed(lane, failure, time.monotonic())
+            self._results.put(_Result(lane, failure.reason) if is_hopeless else _Result(None))
+        else:
             self._schedule.answered(lane)
-        elif not self._schedule.failed(lane, failure, time.monotonic()):
-            self._results.put(_Result(None))
-            return
-        self._results.put(_Result(lane, failure.reason))
+            self._results.put(_Result(lane, failure.reason))
 
     def _record(self) -> None:
         is_last = False

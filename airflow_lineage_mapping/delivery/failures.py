@@ -25,14 +25,20 @@ class Blame(Enum):
     PERHAPS_EVENT = auto()
 
 
-class Retry(Exception):
+class Failure(Exception):
+    def __init__(self, reason: str) -> None:
+        super().__init__(reason)
+        self.reason = reason
+
+
+class Retry(Failure):
     """Not delivered; try again, but not within ``after`` seconds."""
 
     def __init__(
         self, reason: str, after: float | None = None, blame: Blame = Blame.UNKNOWN
     ) -> None:
         super().__init__(reason)
-        self.reason, self.after, self.blame = reason, after, blame
+        self.after, self.blame = after, blame
 
 
 class MissingCredential(Retry):
@@ -44,12 +50,12 @@ class MissingCredential(Retry):
         self.conn_id = conn_id
 
 
-class Refused(Exception):
+class Refused(Failure):
     """The destination will never take this event as it is."""
 
-    def __init__(self, reason: str) -> None:
-        super().__init__(reason)
-        self.reason = reason
+
+class Unused(Failure):
+    """Delivered, but the catalog says that it made nothing of the event."""
 
 
 def backoff(attempt: int) -> float:

@@ -49,10 +49,9 @@ class HttpSender:
 
     def post(self, body: bytes, path_suffix: str = "") -> None:
         """Raises Retry or Refused."""
-        if self._endpoint.gzip:
-            body = gzip.compress(body, compresslevel=1)
+        sent = gzip.compress(body, compresslevel=1) if self._endpoint.gzip else body
         try:
-            self._post(body, path_suffix)
+            self._read_answer(body, self._post(sent, path_suffix))
         except MissingCredential:
             raise
         except Retry as retry:
@@ -63,7 +62,10 @@ class HttpSender:
     def close(self) -> None:
         self._pool.close()
 
-    def _post(self, body: bytes, path_suffix: str) -> None:
+    def _read_answer(self, body: bytes, answer: bytes) -> None:
+        """For a catalog whose 2xx has more to say."""
+
+    def _post(self, body: bytes, path_suffix: str) -> bytes:
         auth, address = self._auth, self._pool.address
         headers = self._headers | {auth.header: auth.value()} if auth else self._headers
         try:
@@ -80,6 +82,7 @@ class HttpSender:
             auth.refused(headers[auth.header])
         if not 200 <= reply.status < 300:
             raise failure_for(reply.status, _describe(reply), reply.headers.get("retry-after"))
+        return reply.body
 
     def _safe(self, reason: str) -> str:
         headers = {word for value in self._endpoint.headers.values() for word in value.split()}

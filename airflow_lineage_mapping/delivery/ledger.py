@@ -15,7 +15,7 @@ from datetime import UTC, datetime
 
 from sqlalchemy.exc import SQLAlchemyError
 
-from airflow_lineage_mapping.delivery.failures import MissingCredential, Refused, Retry, reason_of
+from airflow_lineage_mapping.delivery.failures import Failure, MissingCredential, Refused, reason_of
 from airflow_lineage_mapping.store import Store, outbox
 
 log = logging.getLogger(__name__)
@@ -38,17 +38,17 @@ class Ledger:
             self._has_complained = False
             log.info('"%s" takes events again.', self._name)
 
-    def note_failure(self, failure: Retry | Refused) -> None:
+    def note_failure(self, failure: Failure) -> None:
         progress = self._progress
         progress.last_error, progress.last_error_at = failure.reason, datetime.now(UTC)
         progress.waiting_for = failure.conn_id if isinstance(failure, MissingCredential) else None
-        if isinstance(failure, Retry):
+        if not isinstance(failure, Refused):
             self.complain(failure.reason)
 
     def complain(self, reason: str) -> None:
         if time.monotonic() >= self._logged_at + _LOG_EVERY:
             self._logged_at, self._has_complained = time.monotonic(), True
-            log.warning('Events wait for "%s": %s', self._name, reason)
+            log.warning('Delivery to "%s": %s', self._name, reason)
 
     def save(self, delivered: Collection[int], set_aside: Mapping[int, str]) -> bool:
         """Take outbox ids. False only if the relay stopped before the store would take them."""

@@ -94,7 +94,7 @@ class Schedule:
         self._make_ready(lane)
 
     def skipped(self) -> None:
-        """An entry that was taken has left the queue by other means. Call ``advance``."""
+        """There was nothing to send for an entry that was taken. Call ``advance``."""
         self.in_flight -= 1
 
     def succeeded(self, lane: Lane) -> None:

@@ -1,0 +1,105 @@
+"""Steps for Atlan's Generic OpenLineage connector, which knows parents and their children only."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from airflow_lineage_mapping.delivery import history
+from airflow_lineage_mapping.delivery.history import Ancestor
+from airflow_lineage_mapping.delivery.profiles.jobs import integration_of
+from airflow_lineage_mapping.delivery.profiles.parcel import Parcel
+from airflow_lineage_mapping.events import (
+    Event,
+    datasets,
+    is_terminal,
+    job_facet,
+    job_type,
+    parent_run_id,
+    run_facet,
+)
+from airflow_lineage_mapping.facets import set_facet
+
+_PARENT_TYPES = ("DAG", "APPLICATION", "WORKFLOW")
+
+
+def place_in_two_levels(parcel: Parcel) -> None:
+    """Make the job a parent, or a child named ``<parent>.<child>``.
+
+    What a child starts, such as a dbt run, is a parent again, which Atlan links to that child.
+    """
+    event, kind = parcel.event, job_type(parcel.event)
+    parent = run_facet(event, "parent")
+    above: list[Ancestor] = []
+    if parent and kind != "TASK":
+        with parcel.store.read() as connection:
+            above = history.ancestors(connection, parent_run_id(event))
+    if _is_airflow_query(event):
+        # Usually its task has its lineage. One that came too late for that stands beside its task.
+        parcel.is_withheld = not (is_terminal(event) and any(datasets(event)))
+        parcel.lacks_start = True
+        if len(above) > 1:
+            above = above[1:]
+            parent["run"] = {"runId": above[0].run_id}
+            parent["job"] = {"namespace": parent["job"]["namespace"], "name": above[0].name}
+    if parent and kind not in _PARENT_TYPES and not _is_child(above):
+        event["job"]["name"] = _child_name(parent["job"]["name"], event["job"]["name"])
+        level = "TASK" if kind == "TASK" else "JOB"
+    else:
+        level = kind if kind in _PARENT_TYPES else "WORKFLOW"
+        if len(above) > 1 and _is_child(above):
+            parent["job"]["name"] = _child_name(above[1].name, parent["job"]["name"])
+    usual = {"processingType": "BATCH", "integration": integration_of(event)}
+    set_facet(event["job"], "jobType", usual | job_facet(event, "jobType") | {"jobType": level})
+
+
+def _is_airflow_query(event: Event) -> bool:
+    return job_type(event) == "QUERY" and integration_of(event) == "AIRFLOW"
+
+
+def _is_child(chain: Sequence[Ancestor]) -> bool:
+    """Whether the first of these runs, each the parent of the one before, is a child to Atlan."""
+    if not chain or not chain[0].parent_run_id or chain[0].kind in _PARENT_TYPES:
+        return False
+    return chain[0].kind == "TASK" or not _is_child(chain[1:])
+
+
+def _child_name(parent: str, name: str) -> str:
+    return name if name.startswith(f"{parent}.") else f"{parent}.{name}"
+
+
+def describe_as_airflow_task(parcel: Parcel) -> None:
+    """Atlan reads these from ``airflow.task`` at both levels, with lists as Python prints them."""
+    event = parcel.event
+    owners = [owner["name"] for owner in job_facet(event, "ownership").get("owners", ())]
+    tags = [
+        tag["key"] if tag["value"] in (tag["key"], "") else f"{tag['key']}:{tag['value']}"
+        for tag in job_facet(event, "tags").get("tags", ())
+    ]
+    facts = {
+        "owner": ", ".join(owners),
+        "description": job_facet(event, "documentation").get("description"),
+        "tags": repr(tags) if tags else None,
+    }
+    dependencies = run_facet(event, "jobDependencies")
+    if dependencies and job_type(event) not in _PARENT_TYPES:
+        prefix = f"{run_facet(event, 'parent')['job']['name']}."
+        names = [entry["job"]["name"] for entry in dependencies.get("upstream", ())]
+        # Jobs that are named like their parent's other children are siblings, and no others.
+        if job_type(event) == "TASK" and any(name.startswith(prefix) for name in names):
+            names = [name for name in names if name.startswith(prefix)]
+        facts["upstream_task_ids"] = repr([name.removeprefix(prefix) for name in names])
+    if known := {key: value for key, value in facts.items() if value}:
+        airflow = run_facet(event, "airflow") or set_facet(event["run"], "airflow", {})
+        task = airflow.get("task")
+        airflow["task"] = (task if isinstance(task, dict) else {}) | known
+
+
+def pair_with_start(parcel: Parcel) -> None:
+    """Atlan shows a run only if it has a START, which ``airflow dags test`` does not send."""
+    event = parcel.event
+    if not is_terminal(event):
+        return
+    with parcel.store.read() as connection:
+        has_started = history.has_started(connection, event["run"]["runId"], parcel.event_id)
+    if parcel.lacks_start or not has_started:
+        parcel.before.append({**event, "eventType": "START", "inputs": [], "outputs": []})

@@ -1,0 +1,73 @@
+"""Steps about an event's job and run."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from airflow_lineage_mapping.delivery import history
+from airflow_lineage_mapping.delivery.profiles.parcel import Parcel
+from airflow_lineage_mapping.delivery.rollup import SIDES, fill_empty_sides
+from airflow_lineage_mapping.events import (
+    Event,
+    Json,
+    encode,
+    identity,
+    job_facet,
+    parse_time,
+    run_facet,
+)
+from airflow_lineage_mapping.facets import CHILDREN, set_facet
+
+_INTEGRATION = re.compile(r"github\.com/(?:apache/(airflow)|OpenLineage/.*/([\w-]+)$)")
+
+
+def as_completed_run(event: Event) -> None:
+    """Turn a job event into a run event. Sent again, it is the same run."""
+    from openlineage.client.uuid import generate_static_uuid
+
+    run_id = generate_static_uuid(parse_time(event["eventTime"]), encode(identity(event["job"])))
+    event["run"], event["eventType"] = {"runId": str(run_id)}, "COMPLETE"
+    event["schemaURL"] = "https://openlineage.io/spec/2-0-2/OpenLineage.json#/$defs/RunEvent"
+
+
+def job_references(event: Event) -> Iterator[Json]:
+    """The event's job, and each place that names another."""
+    parents = run_facet(event, "parent"), job_facet(event, "parent")
+    dependencies = run_facet(event, "jobDependencies")
+    holders = [event, *parents, *(parent.get("root") for parent in parents)]
+    holders += [*dependencies.get("upstream", ()), *dependencies.get("downstream", ())]
+    jobs = [holder.get("job") for holder in holders if isinstance(holder, dict)]
+    if isinstance(children := run_facet(event, CHILDREN).get("children"), list):
+        jobs += children
+    return (job for job in jobs if isinstance(job, dict) and "namespace" in job)
+
+
+def repeat_datasets(parcel: Parcel) -> None:
+    """Some producers name datasets only while running; these catalogs go by the latest event."""
+    event = parcel.event
+    if "run" in event and event.get("eventType") != "START" and not all(map(event.get, SIDES)):
+        with parcel.store.read() as connection:
+            earlier = history.earlier_events(connection, event["run"]["runId"], parcel.event_id)
+        fill_empty_sides(event, earlier)
+
+
+def integration_of(event: Event) -> str:
+    known = _INTEGRATION.search(event["producer"])
+    guess = known[1] or known[2] if known else "openlineage"
+    return str(job_facet(event, "jobType").get("integration") or guess.upper())
+
+
+def complete_job_type(parcel: Parcel) -> None:
+    """Marquez refuses a jobType facet that lacks a field, though the standard allows it."""
+    if stated := job_facet(parcel.event, "jobType"):
+        stated["jobType"] = stated.get("jobType") or "JOB"
+
+
+def name_the_engine(parcel: Parcel) -> None:
+    """DataHub answers 500 to a producer that it does not know, unless this facet names one."""
+    event = parcel.event
+    engine = run_facet(event, "processing_engine")
+    if not engine.get("name"):
+        body = {"name": integration_of(event).lower(), "version": engine.get("version", "unknown")}
+        set_facet(event["run"], "processing_engine", engine | body)

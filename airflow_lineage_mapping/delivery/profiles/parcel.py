@@ -1,0 +1,24 @@
+"""An event on its way to one destination, which the steps of a profile change in place."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from airflow_lineage_mapping.events import Event
+from airflow_lineage_mapping.store import Store
+
+
+@dataclass
+class Parcel:
+    event: Event
+    event_id: int
+    store: Store
+    before: list[Event] = field(default_factory=list)
+    """Events to send ahead of it."""
+    is_withheld: bool = False
+    lacks_start: bool = False
+    """Its run has a START, but that was withheld."""
+
+
+Step = Callable[[Parcel], None]
