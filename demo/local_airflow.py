@@ -29,6 +29,7 @@ from typing import Any, Self
 import psutil
 import sqlalchemy
 
+from airflow_lineage_mapping.events import Event, is_terminal, job_type, run_id
 from airflow_lineage_mapping.provider.configured import TRANSPORT_TYPE
 from airflow_lineage_mapping.relay import control
 
@@ -77,6 +78,10 @@ class LocalAirflow:
             shutil.copy(file, self.home / "dags")
         self._write_configuration()
         self.commands(["db", "migrate"], ["dags", "reserialize"])
+        self._database = sqlalchemy.create_engine(self.database_url, isolation_level="AUTOCOMMIT")
+        # The scheduler's forks inherit its view of SQLite's log, and read nonsense once the last
+        # connection to close has deleted that log. This connection stays open to the end.
+        self._connection = self._database.connect()
         if self.database_url.startswith("sqlite"):
             self.query("PRAGMA journal_mode = WAL")
         if errors := self.query("SELECT filename, stacktrace FROM import_error"):
@@ -85,6 +90,8 @@ class LocalAirflow:
 
     def __exit__(self, *_: object) -> None:
         self.stop()
+        self._connection.close()
+        self._database.dispose()
 
     def commands(self, *commands: Sequence[str], env: Mapping[str, str] | None = None) -> str:
         """Run ``airflow`` commands to their end, and give what they printed."""
@@ -134,11 +141,23 @@ class LocalAirflow:
         self.wait_until(lambda: not self.query(busy), "the DAG runs", timeout)
         return dict(self.query("SELECT dag_id, state FROM dag_run ORDER BY id"))
 
+    def finished_events(self, read: Callable[[], list[Event]] | None = None) -> list[Event]:
+        """Wait until every run's last event has arrived, by default in lineage/events.jsonl."""
+        dag_runs = len(self.query("SELECT 1 FROM dag_run"))
+        read = read or (lambda: read_events(self.home / "lineage/events.jsonl"))
+
+        def have_all_ended() -> bool:
+            events = read()
+            ended = {run_id(event): job_type(event) for event in events if is_terminal(event)}
+            all_dags = list(ended.values()).count("DAG") >= dag_runs
+            return all_dags and all(run_id(event) in ended for event in events)
+
+        self.wait_until(have_all_ended, "the last events", timeout=90)
+        return read()
+
     def query(self, sql: str) -> list[tuple[Any, ...]]:
         """Rows of Airflow's own database."""
-        engine = sqlalchemy.create_engine(self.database_url, poolclass=sqlalchemy.pool.NullPool)
-        with engine.connect() as connection:
-            return [tuple(row) for row in connection.execute(sqlalchemy.text(sql))]
+        return [tuple(row) for row in self._connection.execute(sqlalchemy.text(sql))]
 
     def wait_until(self, condition: Callable[[], object], what: str, timeout: float = 180) -> None:
         deadline = time.monotonic() + timeout
@@ -216,6 +235,11 @@ class LocalAirflow:
             parser[section] = {key: str(value).replace("%", "%%") for key, value in options.items()}
         with (self.home / "airflow.cfg").open("w") as file:
             parser.write(file)
+
+
+def read_events(path: Path) -> list[Event]:
+    """The lines that are whole so far."""
+    return list(map(json.loads, path.read_bytes().split(b"\n")[:-1])) if path.exists() else []
 
 
 def free_port() -> int:

@@ -28,4 +28,5 @@ def _run(args: argparse.Namespace) -> None:
 
 def get_cli_commands() -> list[Any]:
     summary = "Look at lineage, try out mapping rules and manage delivery"
-    return [ActionCommand("lineage-mapping", summary, _run, [_Everything(("arguments",))])]
+    everything = _Everything(("arguments",))  # type: ignore[no-untyped-call]
+    return [ActionCommand("lineage-mapping", summary, _run, [everything])]

@@ -21,6 +21,7 @@ from airflow_lineage_mapping.settings import Settings, YamlLoader, airflow_home
 
 TRANSPORT_TYPE = "airflow_lineage_mapping.transport.MappingTransport"
 _SECTION = "openlineage"
+_CLIENT_VARIABLES = ("OPENLINEAGE_CONFIG", "OPENLINEAGE__TRANSPORT")
 
 
 def configured_settings() -> Settings | None:
@@ -61,8 +62,6 @@ def _transport() -> Any:
             raise UserError(
                 Problem(cause, f'write it as {{"type": "{TRANSPORT_TYPE}"}}.')
             ) from None
-    if path := os.environ.get("OPENLINEAGE_CONFIG", ""):
-        return _transport_in_file(Path(path))
     return _transport_in_environment()
 
 
@@ -75,12 +74,12 @@ def _transport_in_file(path: Path) -> Any:
 
 
 def _transport_in_environment() -> Any:
-    if not any(name.startswith("OPENLINEAGE__TRANSPORT") for name in os.environ):
+    if not any(name.startswith(_CLIENT_VARIABLES) for name in os.environ):
         return None
     from openlineage.client import OpenLineageClient
     from openlineage.client.transport.noop import NoopConfig, NoopTransport
 
-    return OpenLineageClient(transport=NoopTransport(NoopConfig())).config.get("transport")
+    return OpenLineageClient(transport=NoopTransport(NoopConfig())).config.transport
 
 
 def _option(key: str) -> str:

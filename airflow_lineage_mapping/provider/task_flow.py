@@ -25,7 +25,7 @@ def describe_task(task_instance: Any) -> Json:
     if task_instance.map_index is not None and task_instance.map_index >= 0:
         described["mapIndex"] = task_instance.map_index
     # The running copy of a mapped task is not wired into the DAG as the original is.
-    declared = task.dag.task_dict[task.task_id]
+    declared = task.dag.task_dict[task_instance.task_id]
     return described | {
         "groups": _groups(declared),
         "upstream": _neighbours(declared, "upstream_task_ids"),

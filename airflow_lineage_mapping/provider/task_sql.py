@@ -86,9 +86,10 @@ class TaskSql:
 def _reported_queries() -> list[Any]:
     from airflow.providers.common.compat.lineage.hook import get_hook_lineage_collector
 
+    collector = get_hook_lineage_collector()  # type: ignore[no-untyped-call]
     return [
         extra
-        for extra in getattr(get_hook_lineage_collector().collected_assets, "extra", ())
+        for extra in getattr(collector.collected_assets, "extra", ())
         if extra.key == "sql_job" and (extra.value.get("sql") or extra.value.get("job_id"))
     ]
 

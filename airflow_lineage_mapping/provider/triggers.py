@@ -51,6 +51,7 @@ def triggered_by(event: Event) -> Json | None:
 
 def _triggering_task(session: Any, dag_id: str, run_id: str) -> Any:
     from airflow.models import DagRun, TaskInstance, xcom
+    from airflow.models.renderedtifields import RenderedTaskInstanceFields
     from sqlalchemy import select
 
     runs = select(DagRun.queued_at).where(DagRun.dag_id == dag_id, DagRun.run_id == run_id)
@@ -58,22 +59,17 @@ def _triggering_task(session: Any, dag_id: str, run_id: str) -> Any:
         return None
     model: Any = getattr(xcom, "XComModel", None) or xcom.BaseXCom
     near = model.timestamp.between(queued_at - _WINDOW, queued_at + _WINDOW)
-    tasks = [
-        session.scalar(
-            select(TaskInstance).filter_by(
-                dag_id=row.dag_id, run_id=row.run_id, task_id=row.task_id, map_index=row.map_index
-            )
-        )
-        for row in session.scalars(select(model).where(model.key == "trigger_run_id", near)).all()
-        if row.value in (run_id, f'"{run_id}"')
-    ]
-    fitting = [task for task in tasks if _rendered(task).get("trigger_dag_id") == dag_id]
+    fitting = []
+    for row in session.scalars(select(model).where(model.key == "trigger_run_id", near)).all():
+        if row.value not in (run_id, f'"{run_id}"'):
+            continue
+        # Several DAGs may be given the same run id.
+        key = {name: getattr(row, name) for name in ("dag_id", "run_id", "task_id", "map_index")}
+        rendered = session.scalar(select(RenderedTaskInstanceFields).filter_by(**key))
+        if rendered and rendered.rendered_fields.get("trigger_dag_id") == dag_id:
+            tries = select(TaskInstance).filter_by(**key).order_by(TaskInstance.try_number.desc())
+            fitting.append(session.scalar(tries))
     return fitting[0] if len(fitting) == 1 else None
-
-
-def _rendered(task: Any) -> Json:
-    fields = task and task.rendered_task_instance_fields
-    return fields.rendered_fields if fields else {}
 
 
 def _date(dag_run: Any) -> Any:
