@@ -8,10 +8,11 @@ from typing import NamedTuple
 from sqlalchemy import select
 from sqlalchemy.engine import Connection
 
-from airflow_lineage_mapping.events import TERMINAL_TYPES, Event, decode
+from airflow_lineage_mapping.events import TERMINAL_TYPES, Event, Json, decode
 from airflow_lineage_mapping.store.events import event_bodies
+from airflow_lineage_mapping.store.keys import dataset_key
 from airflow_lineage_mapping.store.statements import among
-from airflow_lineage_mapping.store.tables import events, runs
+from airflow_lineage_mapping.store.tables import datasets, events, runs
 
 # Parents that form a ring would otherwise be followed for ever.
 _DEEPEST = 16
@@ -43,6 +44,12 @@ def last_ends(connection: Connection, run_ids: Collection[str]) -> dict[str, int
     )
     rows = sorted(connection.execute(query), key=lambda row: row.id)
     return {row.run_id: row.id for row in rows if row.type in TERMINAL_TYPES}
+
+
+def known_columns(connection: Connection, namespace: str, name: str) -> list[Json]:
+    """From the newest schema facet that any event had for the dataset."""
+    query = select(datasets.c.details).where(datasets.c.key == dataset_key(namespace, name))
+    return list((connection.scalar(query) or {}).get("columns") or ())
 
 
 def ancestors(connection: Connection, parent_run_id: str | None) -> list[Ancestor]:

@@ -37,13 +37,18 @@ def enqueue(connection: Connection, config: Config, stored: Stored) -> None:
 
 def enqueue_for(connection: Connection, name: str, destination: Destination, stored: Stored) -> int:
     """Queue what one destination takes of these events, and say how many that is."""
+    taken = select_for(connection, destination, stored)
+    if destination.level == "dag":
+        # An end that is queued again replaces one that has not left yet.
+        outbox.withdraw(connection, name, [id_ for id_, _ in taken])
+    outbox.add(connection, [_addition(name, id_, event) for id_, event in taken])
+    return len(taken)
+
+
+def select_for(connection: Connection, destination: Destination, stored: Stored) -> Stored:
     if destination.level == "dag":
         stored = _dag_level(connection, stored)
-        # An end that is queued again replaces one that has not left yet.
-        outbox.withdraw(connection, name, [id_ for id_, _ in stored])
-    taken = [_addition(name, id_, event) for id_, event in stored if _takes(destination, event)]
-    outbox.add(connection, taken)
-    return len(taken)
+    return [(id_, event) for id_, event in stored if _takes(destination, event)]
 
 
 def _dag_level(connection: Connection, stored: Stored) -> Stored:
