@@ -7,6 +7,7 @@ line and the key. Neither text may quote a value that could be a secret.
 from __future__ import annotations
 
 import re
+from collections.abc import Collection
 from datetime import timedelta
 from pathlib import Path
 from typing import Annotated
@@ -45,6 +46,14 @@ class Invalid(ValueError):
     def __init__(self, cause: str, fix: str, *at: str | int) -> None:
         super().__init__(cause)
         self.cause, self.fix, self.at = cause, fix, at
+
+
+class Unknown(Invalid):
+    """A name that refers to nothing. The loader suggests the nearest of ``known``."""
+
+    def __init__(self, what: str, name: str, known: Collection[str], otherwise: str) -> None:
+        super().__init__(f'there is no {what} "{name}".', f"{otherwise}.")
+        self.name, self.known = name, known
 
 
 def _duration(value: object) -> timedelta:

@@ -1,0 +1,270 @@
+"""lineage.yaml and the inline keys as plain values, with the line that each came from.
+
+A bare word is text unless it is true, false, null or a number written the way Python would print
+it, so ``no``, ``1:30`` and ``010`` reach the model as typed and its types decide. Faults that
+leave the rest readable are collected in ``problems``; the others raise UserError. No message
+quotes a value.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from airflow_lineage_mapping.problems import Problem, UserError
+from airflow_lineage_mapping.settings import VARIABLE, Settings, YamlLoader, expand_variables
+
+KeyPath = tuple[str | int, ...]
+
+MAX_BYTES = 16 * 1024 * 1024
+MAX_DEPTH = 40
+MAX_ALIASED_VALUES = 200_000
+INLINE = "airflow.cfg [openlineage] transport"
+
+_WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
+# A transport's keys have no types of ours, so they are read as the OpenLineage client reads them.
+_TRANSPORT_WORDS = {**_WORDS, "yes": True, "on": True, "no": False, "off": False}
+_NUMBER = re.compile(r"-?[0-9]{1,18}(\.[0-9]+)?")
+_CURLY_QUOTES = ("\u201c", "\u201d", "\u2018", "\u2019")
+# Stands in for ${NAME} during parsing, since its braces would end a {key: value} mapping.
+_HIDDEN = re.compile("\ue000([0-9a-f]+)\ue001")
+_QUOTE_IT = "put the value in single quotes."
+_SYNTAX_FIXES = {
+    "escape": "use single quotes, in which a backslash is plain text.",
+    "alphabetic or numeric": f"a value that starts with * or & needs quotes: {_QUOTE_IT}",
+    "cannot start any token": _QUOTE_IT,
+    "mapping values": 'check the indentation, and put quotes round a value that holds ": ".',
+    "flow": "close the bracket, and put quotes round values that hold : , { } [ ] or #.",
+    "quoted scalar": "close the quote.",
+}
+
+
+@dataclass
+class Document:
+    file: str | None = None
+    data: dict[str, Any] = field(default_factory=dict)
+    lines: dict[KeyPath, int] = field(default_factory=dict)
+    inline: frozenset[str] = frozenset()
+    problems: list[Problem] = field(default_factory=list)
+    #: Values that could not be read, about which nothing more need be said.
+    unreadable: set[KeyPath] = field(default_factory=set)
+
+    def problem(self, path: KeyPath, cause: str, fix: str) -> Problem:
+        """A problem at the line of ``path``, or of the nearest key above it that is written."""
+        cause = f"{key_label(path)}: {cause}" if path else cause
+        if path and path[0] in self.inline:
+            return Problem(cause, fix, INLINE)
+        above = (self.lines.get(path[:length]) for length in range(len(path), -1, -1))
+        return Problem(cause, fix, self.file, next(filter(None, above), None))
+
+    def reject(self, path: KeyPath, cause: str, fix: str) -> None:
+        self.problems.append(self.problem(path, cause, fix))
+        self.unreadable.add(path)
+
+
+def key_label(path: KeyPath) -> str:
+    """``rules[2].prefix``, counting from 1 as people do."""
+    steps = (f"[{step + 1}]" if isinstance(step, int) else f".{step}" for step in path)
+    return "".join(steps).removeprefix(".")
+
+
+def read_document(settings: Settings) -> Document:
+    document = Document(settings.file and str(settings.file), inline=frozenset(settings.inline))
+    if settings.file:
+        document.data = _Reader(document).read(_text_of(settings.file))
+    for key, value in settings.inline.items():
+        document.data[key] = _expanded(document, (key,), value)
+    return document
+
+
+def _text_of(file: Path) -> str:
+    try:
+        with file.open("rb") as stream:
+            content = stream.read(MAX_BYTES + 1)
+        if len(content) <= MAX_BYTES:
+            return content.decode("utf-8-sig")
+        cause, fix = f"the file is larger than {MAX_BYTES >> 20} MiB.", "check the path."
+    except OSError as error:
+        cause = f"the file cannot be read: {error.strerror}."
+        fix = "check the path and its permissions."
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        problem = Problem("the file is not UTF-8 text.", "save it as UTF-8.", str(file), line)
+        raise UserError(problem) from None
+    raise UserError(Problem(cause, fix, str(file)))
+
+
+def _expanded(document: Document, path: KeyPath, value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _expanded(document, (*path, key), item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_expanded(document, (*path, at), item) for at, item in enumerate(value)]
+    if not isinstance(value, str) or "${" not in value:
+        return value
+    try:
+        text = expand_variables(value)
+    except KeyError:
+        for variable in VARIABLE.finditer(value):
+            _report_if_unset(document, path, variable)
+        return value
+    return None if not text and value.endswith(":-}") else text
+
+
+def _report_if_unset(document: Document, path: KeyPath, variable: re.Match[str]) -> None:
+    name = variable[1]
+    try:
+        expand_variables(variable[0])
+    except KeyError:
+        fix = f"set it where Airflow and this command run, or give a default: ${{{name}:-value}}."
+        if name.isdigit():
+            fix = rf"for a group of a regular expression, write \{name}."
+        document.reject(path, f"the environment variable {name} is not set.", fix)
+
+
+class _Reader:
+    """Builds values from the parser's events, which bounds nesting and what aliases expand to."""
+
+    def __init__(self, document: Document) -> None:
+        self._document = document
+        self._anchors: dict[str, tuple[Any, int]] = {}
+        self._values = self._aliased = 0
+        self._events: Iterator[Any] = iter(())
+
+    def read(self, text: str) -> dict[str, Any]:
+        hidden = VARIABLE.sub(lambda match: f"\ue000{match[0].encode().hex()}\ue001", text)
+        self._events = yaml.parse(hidden, YamlLoader)
+        data = None
+        try:
+            for event in self._events:
+                if isinstance(event, yaml.NodeEvent):
+                    data = self._root(event, data)
+        except yaml.YAMLError as error:
+            problems = _syntax_problems(self._document.file, text, error)
+            raise UserError(*self._document.problems, *problems) from None
+        return data or {}
+
+    def _root(self, event: Any, earlier: dict[str, Any] | None) -> dict[str, Any] | None:
+        value = self._value(event, ())
+        if value is None:
+            return earlier
+        if earlier is not None:
+            raise self._stop(event, "a second YAML document starts here.", 'remove the "---".')
+        if not isinstance(value, dict):
+            raise self._stop(
+                event, "the file must hold keys and values.", 'start with a key such as "rules:".'
+            )
+        return value
+
+    def _value(self, event: Any, path: KeyPath) -> Any:
+        kind = type(event)
+        if kind is yaml.AliasEvent:
+            return self._alias(event, path)
+        if len(path) > MAX_DEPTH:
+            raise self._stop(event, f"this is nested over {MAX_DEPTH} deep.", "flatten it.")
+        if event.tag and not event.tag.endswith((":str", ":int", ":bool", ":float")):
+            self._document.reject(path, "YAML tags (!) are not supported.", _QUOTE_IT)
+        before = self._values
+        self._values += 1
+        if kind is yaml.ScalarEvent:
+            value = self._scalar(event, path)
+        else:
+            value = self._mapping(path) if kind is yaml.MappingStartEvent else self._list(path)
+        if event.anchor:
+            self._anchors[event.anchor] = value, self._values - before
+        return value
+
+    def _alias(self, event: Any, path: KeyPath) -> Any:
+        if event.anchor not in self._anchors:
+            cause = "a value that starts with * is an alias, and no finished anchor has its name."
+            self._document.reject(path, cause, _QUOTE_IT)
+            return None
+        value, size = self._anchors[event.anchor]
+        self._values += size
+        self._aliased += size
+        if self._aliased > MAX_ALIASED_VALUES:
+            cause = f"aliases expand to more than {MAX_ALIASED_VALUES:,} values."
+            raise self._stop(event, cause, "remove aliases that hold other aliases.")
+        return value
+
+    def _scalar(self, event: Any, path: KeyPath) -> Any:
+        text = event.value
+        bare = not event.style and not (event.tag or "").endswith(":str")
+        if bare and text.startswith(_CURLY_QUOTES):
+            self._document.reject(path, "these quotes are curly.", "type straight ones: ' or \".")
+        if "\ue000" in text:
+            if path and path[0] in self._document.inline:
+                return None
+            return _expanded(self._document, path, _revealed(text))
+        if not bare:
+            return text
+        if number := _NUMBER.fullmatch(text):
+            value = float(text) if number[1] else int(text)
+            return value if str(value) == text else text
+        return (_TRANSPORT_WORDS if "transport" in path else _WORDS).get(text.lower(), text)
+
+    def _list(self, path: KeyPath) -> list[Any]:
+        items: list[Any] = []
+        while type(event := next(self._events)) is not yaml.SequenceEndEvent:
+            place = (*path, len(items))
+            self._document.lines[place] = event.start_mark.line + 1
+            items.append(self._value(event, place))
+        return items
+
+    def _mapping(self, path: KeyPath) -> dict[str, Any]:
+        entries: dict[str, Any] = {}
+        lines = self._document.lines
+        while type(event := next(self._events)) is not yaml.MappingEndEvent:
+            if type(event) is not yaml.ScalarEvent:
+                raise self._stop(event, "a key must be text.", f"if this is a value, {_QUOTE_IT}")
+            key = _revealed(event.value)
+            place = (*path, key)
+            first = lines.get(place)
+            lines[place] = event.start_mark.line + 1
+            if key in entries:
+                cause, fix = f"this key is also on line {first}.", "join the two, or remove one."
+                self._document.problems.append(self._document.problem(place, cause, fix))
+            entries[key] = self._value(next(self._events), place)
+        return self._merged(entries, path) if "<<" in entries else entries
+
+    def _merged(self, entries: dict[str, Any], path: KeyPath) -> dict[str, Any]:
+        bases = entries.pop("<<")
+        for base in bases if isinstance(bases, list) else [bases]:
+            if isinstance(base, dict):
+                entries = base | entries
+            elif (*path, "<<") not in self._document.unreadable:
+                self._document.reject((*path, "<<"), "this merges no keys.", "write <<: *anchor.")
+        return entries
+
+    def _stop(self, event: Any, cause: str, fix: str) -> UserError:
+        problem = Problem(cause, fix, self._document.file, event.start_mark.line + 1)
+        return UserError(*self._document.problems, problem)
+
+
+def _revealed(text: str) -> str:
+    if "\ue000" not in text:
+        return text
+    return _HIDDEN.sub(lambda match: bytes.fromhex(match[1]).decode(), text)
+
+
+def _syntax_problems(file: str | None, text: str, error: yaml.YAMLError) -> list[Problem]:
+    lines = list(enumerate(text.splitlines(), 1))
+    if not isinstance(error, yaml.MarkedYAMLError):
+        at = next((at for at, line in lines if not line.replace("\t", "").isprintable()), None)
+        return [Problem("this holds a control character.", "save it as UTF-8 text.", file, at)]
+    at = error.problem_mark.line + 1 if error.problem_mark else None
+    tabbed = [at for at, line in lines if re.match(r"[ -]*\t", line)]
+    tabs = [Problem("this line is indented with a tab.", "use spaces.", file, at) for at in tabbed]
+    if at in tabbed:
+        return tabs
+    said = f"{error.problem} {error.context or ''}".strip()
+    fix = next((fix for words, fix in _SYNTAX_FIXES.items() if words in said), None)
+    # A bracket or quote that is left open shows only further down.
+    if error.context_mark and re.search("flow|quoted scalar|simple key", said):
+        at = error.context_mark.line + 1
+    fix = fix or 'line the key up with its neighbours, and write it as "key: value".'
+    return [*tabs, Problem(f"this is not valid YAML: {said}.", fix, file, at)]
