@@ -17,6 +17,7 @@ ASSET = "lineageMapping_asset"
 CHILDREN = "lineageMapping_children"
 CONTEXT = "lineageMapping_context"
 ENRICHMENT = "lineageMapping_enrichment"
+SETTLED = "lineageMapping_settled"
 TASK = "lineageMapping_task"
 
 # ``{}`` stands for the entity, where the standard has one type each for runs, jobs and datasets.
