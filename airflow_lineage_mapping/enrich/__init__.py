@@ -65,13 +65,14 @@ class Enricher:
             return None
         run = runs.open(run_id, time if event.get("eventType") == "START" else None)
         add_flow(event, role, run, runs)
-        scripts = self._query_script(event, run, runs) if role == "QUERY" else None
-        if role != "QUERY":
+        if role == "QUERY":
+            scripts = self._query_script(event, run, runs)
+        else:
             scripts = self._own_script(event)
             if role == "TASK" and scripts:
                 run.own_sql = read_text(scripts[0].sql).digests
             if is_terminal(event):
-                scripts += hook_queries.release(run_id, run, runs)
+                scripts += hook_queries.release(event, run, runs)
         if is_terminal(event):
             runs.end(run_id, run, time)
         runs.save(run_id, run)

@@ -16,6 +16,8 @@ from airflow_lineage_mapping.enrich.sql_text import digest
 
 #: Edges, tables and columns held, each a few hundred bytes.
 CAPACITY = 50_000
+# One text has several results when, say, its table exists at the end of a run but not at the start.
+_VERSIONS = 3
 
 ColumnsOf = Callable[[str], Sequence[str] | None]
 BodyOf = Callable[[str], str | None]
@@ -36,7 +38,9 @@ class _Analysis:
 
 class Analyses:
     def __init__(self) -> None:
-        self._cache: OrderedDict[tuple[str, Connection, str | None], _Analysis] = OrderedDict()
+        self._cache: OrderedDict[tuple[str, Connection, str | None], list[_Analysis]] = (
+            OrderedDict()
+        )
         self._weight = 0
 
     def of(
@@ -49,14 +53,18 @@ class Analyses:
     ) -> sql.Lineage:
         """The result is shared between callers, who must not change it."""
         key = (digest(text), connection, target)
-        analysis = self._cache.pop(key, None)
-        self._weight -= analysis.weight if analysis else 0
-        if analysis is None or not analysis.still_holds(columns_of, body_of):
-            analysis = _analyse(text, connection, target, columns_of, body_of)
-        self._cache[key] = analysis
+        versions = self._cache.setdefault(key, [])
+        self._cache.move_to_end(key)
+        for analysis in versions:
+            if analysis.still_holds(columns_of, body_of):
+                return analysis.lineage
+        analysis = _analyse(text, connection, target, columns_of, body_of)
+        versions.insert(0, analysis)
         self._weight += analysis.weight
+        if len(versions) > _VERSIONS:
+            self._weight -= versions.pop().weight
         while self._weight > CAPACITY and len(self._cache) > 1:
-            self._weight -= self._cache.popitem(last=False)[1].weight
+            self._weight -= sum(old.weight for old in self._cache.popitem(last=False)[1])
         return analysis.lineage
 
 

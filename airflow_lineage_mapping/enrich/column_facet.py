@@ -2,37 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 
 from airflow_lineage_mapping.events import Json, facet
 from airflow_lineage_mapping.facets import set_facet
 from airflow_lineage_mapping.sql import Edge
 
 KEY = "columnLineage"
+#: A dataset's namespace and name, and a column.
+Source = tuple[str, str, str]
 
 
 class ColumnFacet:
     """One output's column lineage. Each source column is listed once for each target."""
 
     def __init__(self) -> None:
-        self._targets: dict[str | None, dict[tuple[str, str, str], Json]] = {}
+        self._targets: dict[str | None, dict[Source, Json]] = {}
 
-    def add_edges(
-        self,
-        edges: Iterable[Edge],
-        identities: Mapping[str, tuple[str, str]],
-        columns: Sequence[str],
-    ) -> None:
-        """``columns`` are the output's, for their spelling."""
-        spelling = {name.lower(): name for name in columns} | {name: name for name in columns}
-        for edge in edges:
-            transformation = {"type": edge.type, "subtype": edge.subtype, "masking": edge.masking}
-            if edge.description:
-                transformation["description"] = edge.description
-            target = edge.target_column and spelling.get(edge.target_column, edge.target_column)
-            self._add(
-                target, (*identities[edge.source_table], edge.source_column), [transformation]
-            )
+    def add_edge(self, edge: Edge, target: str | None, source: Source) -> None:
+        """``target`` and ``source`` are the edge's ends as the event spells them."""
+        transformation = {"type": edge.type, "subtype": edge.subtype, "masking": edge.masking}
+        if edge.description:
+            transformation["description"] = edge.description
+        self._add(target, source, [transformation])
 
     def add_facet_of(self, dataset: Json) -> None:
         body = facet(dataset, KEY)
@@ -50,13 +42,17 @@ class ColumnFacet:
         fields = {target: {"inputFields": entries} for target, entries in lists.items()}
         set_facet(dataset, KEY, {"fields": fields, "dataset": whole_table})
 
-    def _add(
-        self, target: str | None, source: tuple[str, str, str], transformations: Iterable[Json]
-    ) -> None:
+    def _add(self, target: str | None, source: Source, transformations: Iterable[Json]) -> None:
         sources = self._targets.setdefault(target, {})
         if source not in sources:
-            entry: Json = dict(zip(("namespace", "name", "field"), source, strict=True))
-            sources[source] = {**entry, "transformations": []}
+            namespace, name, field = source
+            sources[source] = {
+                "namespace": namespace,
+                "name": name,
+                "field": field,
+                "transformations": [dict(new) for new in transformations],
+            }
+            return
         listed = sources[source]["transformations"]
         for new in transformations:
             kind = (new["type"], new.get("subtype"))

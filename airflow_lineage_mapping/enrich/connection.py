@@ -49,11 +49,14 @@ def find_connection(
 ) -> Connection:
     live = context(event, "sql")
     stated = as_text(job_facet(event, "sql").get("dialect"))
+    dialect = dialect_for(stated) or dialect_for(as_text(live.get("dialect")))
+    namespace = as_text(live.get("namespace"))
+    if not namespace:
+        namespace = _namespace_of(event, text)
+        if live and dialect and dialect_for(namespace) not in (None, dialect):
+            namespace = None  # an inlet or outlet in some other database
     found = Connection(
-        as_text(live.get("namespace")) or _namespace_of(event, text),
-        dialect_for(stated) or dialect_for(as_text(live.get("dialect"))),
-        as_text(live.get("database")),
-        as_text(live.get("schema")),
+        namespace, dialect, as_text(live.get("database")), as_text(live.get("schema"))
     )
     if found.namespace and not (found.database and found.schema):
         found = found.filled_from(_defaults_shown(event, text, found))
@@ -101,13 +104,13 @@ def _namespace_of(event: Event, text: SqlText) -> str | None:
 
 def _defaults_shown(event: Event, text: SqlText, found: Connection) -> Connection:
     """Parts of a dataset's name that the SQL leaves out are the connection's defaults."""
-    datasets = _named([*event.get("inputs", ()), *event.get("outputs", ())], text)
+    written = event.get("outputs", ()) if text.may_write else ()
     databases, schemas = set(), set()
-    for dataset in datasets:
+    for dataset in _named([*event.get("inputs", ()), *written], text):
         parts = name_parts(dataset["name"])
-        if dataset["namespace"] != found.namespace:
+        if dataset["namespace"] != found.namespace or text.mentions(dataset["name"]):
             continue
-        if len(parts) == 3 and not text.mentions(".".join(parts)):
+        if len(parts) == 3 and not text.mentions(f"{parts[0]}..{parts[2]}"):
             databases.add(parts[0])
         if len(parts) in (2, 3) and parts[-2] and not text.mentions(".".join(parts[-2:])):
             schemas.add(parts[-2])
@@ -118,8 +121,7 @@ def _named(datasets: Iterable[Json], text: SqlText) -> list[Json]:
     return [
         dataset
         for dataset in datasets
-        if not holds_files(dataset["namespace"])
-        and text.mentions(dataset["name"].rpartition(".")[2])
+        if not holds_files(dataset["namespace"]) and text.names_table(dataset["name"].split("."))
     ]
 
 

@@ -96,16 +96,17 @@ def _has_leaked(digests: list[str], query: Run, task: Run, runs: Runs) -> bool:
     return True
 
 
-def release(task_id: str, task: Run, runs: Runs) -> list[Script]:
+def release(event: Event, task: Run, runs: Runs) -> list[Script]:
     """Take the queries held for a task that has ended: one script for each connection."""
-    held = []
+    task_id, held = event["run"]["runId"], []
     for slot in range(task.queries):
         if stored := runs.memory.recall(_key(task_id, slot)):
             held.append(msgspec.json.decode(encode(stored), type=Script))
             runs.memory.remember(_key(task_id, slot), None)
     task.queries, task.leaked_sql = 0, []
     digests = [read_text(script.sql).digests for script in held]
-    _note_recent(task, [*task.own_sql, *(d for some in digests for d in some)], runs)
+    if not run_facet(event, CONTEXT):  # live context marks leaks itself
+        _note_recent(task, [*task.own_sql, *(d for some in digests for d in some)], runs)
     own = set(task.own_sql)
     return _joined(s for s, some in zip(held, digests, strict=True) if not _among(some, own))
 

@@ -80,8 +80,8 @@ class Runs:
             return run
         if run.ended is not None and started > run.ended:
             run = Run(shape_pages=run.shape_pages)
-        elif started == run.started:
-            run.ended = None  # the same events are being replayed
+        elif run.ended is not None and started == run.started:
+            run.ended = run.fate = None  # the same events are being replayed
         if run.started is None:
             run.started = started
         return run

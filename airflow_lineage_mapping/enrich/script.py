@@ -89,8 +89,9 @@ def _sole_table(event: Event, origin: Origin) -> Json | None:
     if len(outputs) != 1 or holds_files(outputs[0]["namespace"]) or origin is Origin.ENGINE:
         return None
     task = facts.task_facts(event)
-    runs_dbt = "dbt" in str(task.get("operator_class")).lower()
-    # A check's outlet announces a table; the check's SELECT does not fill it.
-    if origin is Origin.PARSER and task.get("outlets") not in (None, "[]", []) and not runs_dbt:
-        return None
-    return outputs[0]
+    operator = f"{task.get('operator_class_path')} {task.get('operator_class')}".lower()
+    if origin is not Origin.PARSER or "dbt" in operator:
+        return outputs[0]
+    # A check's SELECT does not fill its outlet, and a transfer fills columns by position.
+    has_outlets = task.get("outlets") not in (None, "[]", [])
+    return None if has_outlets or "transfer" in operator else outputs[0]

@@ -6,13 +6,13 @@ These tests only compare and classify. No edge comes from them.
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Sequence
 from functools import lru_cache
 from hashlib import blake2b
 
 _COMMENT_OR_STRING = re.compile(r"('[^']*+')|--[^\n]*+|/\*.*?(?:\*/|\Z)", re.DOTALL)
 _QUOTES = str.maketrans("", "", '"`[]')
-_WORD = re.compile(r"[\w$#]+")
+_NAME = re.compile(r"[\w$#.]+")
 _WRITING_WORDS = frozenset(
     {"insert", "update", "delete", "merge", "create", "truncate", "copy", "into", "alter", "drop"}
 )
@@ -24,7 +24,7 @@ _NO_LINEAGE = re.compile(
 )
 _ABOUT_SESSION = re.compile(
     r"select (?:(?:\d+|@@[\w.]+|(?:pg_catalog\.)?(?:current_\w+|session_user|user|version|database"
-    r"|schema|schema_name|db_name|now|sysdate|sys_context|pg_backend_pid|last_query_id"
+    r"|schema_name|schema|db_name|now|sysdate|sys_context|pg_backend_pid|last_query_id"
     r"|sqlite_version|currentdatabase) ?(?:\([^()]*\))?)(?: as \w+)? ?,? ?)++(?:from dual)?$"
 )
 _SOURCE = re.compile(r"\b(?:from|join) (?:table ?\( ?)?([\w$.]+)((?: as)?(?: \w+)? ?,)?")
@@ -42,29 +42,22 @@ class SqlText:
     def __init__(self, sql: str) -> None:
         bare = _COMMENT_OR_STRING.sub(lambda found: found[1] or " ", sql)
         self._text = " ".join(bare.translate(_QUOTES).lower().split())
-        self._words = frozenset(_WORD.findall(self._text))
+        names = set(_NAME.findall(self._text))
+        # In T-SQL, db..orders is orders in the default schema.
+        self._names = names | {name.rpartition("..")[2] for name in names if ".." in name}
         self._statements = [part.strip() for part in self._text.split(";") if part.strip()]
         #: One for each statement. Two texts that differ only in layout have the same.
         self.digests = [digest(statement) for statement in self._statements]
-        self.may_write = not _WRITING_WORDS.isdisjoint(self._words)
+        self.may_write = not _WRITING_WORDS.isdisjoint(names)
 
     def mentions(self, name: str) -> bool:
-        """Whether a name, dotted or not, stands whole in the text."""
+        """Whether a name stands in the text as it is: not as a part of a longer, dotted one."""
         name = name.lower()
-        words = _WORD.findall(name)
-        if not words or not self._words.issuperset(words):
-            return False
-        return words == [name] or any(
-            not _WORD.fullmatch(self._text[at - 1 : at])
-            and not _WORD.fullmatch(self._text[at + len(name) : at + len(name) + 1])
-            for at in self._places(name)
-        )
+        return name in (self._names if _NAME.fullmatch(name) else self._text) and bool(name)
 
-    def _places(self, name: str) -> Iterator[int]:
-        at = self._text.find(name)
-        while at >= 0:
-            yield at
-            at = self._text.find(name, at + 1)
+    def names_table(self, parts: Sequence[str]) -> bool:
+        """Whether the text has a table's name, whole or without its leading parts."""
+        return any(self.mentions(".".join(parts[start:])) for start in range(len(parts)))
 
     def only_sets_session(self) -> bool:
         """``USE`` and ``SET`` move no data, but decide what later statements' names mean."""
@@ -84,7 +77,7 @@ class SqlText:
 
 
 # An event's SQL is asked about several times, and its run's next event has the same.
-read_text = lru_cache(maxsize=16)(SqlText)
+read_text = lru_cache(maxsize=4)(SqlText)
 
 
 def digest(text: str) -> str:

@@ -7,41 +7,51 @@ from memory. A bare name that nothing completes has no dataset: the caller repor
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Container
+from collections.abc import Container, Sequence
 
 from airflow_lineage_mapping.enrich import remembered
 from airflow_lineage_mapping.enrich.connection import name_parts
 from airflow_lineage_mapping.enrich.files import file_identity
 from airflow_lineage_mapping.enrich.remembered import Kind, Known, columns_of
-from airflow_lineage_mapping.enrich.script import Script
+from airflow_lineage_mapping.enrich.script import Origin, Script
+from airflow_lineage_mapping.enrich.sql_text import read_text
 from airflow_lineage_mapping.events import Json
 from airflow_lineage_mapping.memory import Memory
-from airflow_lineage_mapping.sql import Lineage
+from airflow_lineage_mapping.sql import Lineage, Recalled
 
 Identity = tuple[str, str]
 
 # One file is one database, so a bare name is a whole one.
 _EMBEDDED = ("sqlite", "duckdb")
+# People end a search path with these out of habit.
+_FALLBACK_SCHEMAS = ("public", "$user", "pg_catalog", "pg_temp")
 
 
 class Tables:
     def __init__(self, script: Script, memory: Memory) -> None:
         self._memory = memory
         self._connection = script.connection
+        self._text = read_text(script.sql)
+        #: For each table name, the schemas in which it was looked for in vain.
+        self._missed: dict[str, set[str]] = defaultdict(set)
+        self._spellings: dict[Identity, dict[str, str]] = {}
         # PostgreSQL's normal form is the stored name. Elsewhere that depends on the server.
         self._any_case = script.connection.dialect != "postgres"
         self._listed: dict[str, dict[str, Json]] = defaultdict(dict)
         for dataset in (*script.inputs, *script.outputs):
             if dataset["namespace"] == script.connection.namespace:
-                same_table = self._listed[_last_part(dataset["name"])]
+                same_table = self._listed[table_of(dataset["name"])]
                 if dataset["name"] not in same_table or columns_of(dataset):
                     same_table[dataset["name"]] = dataset
+        self._partial = script.origin in (Origin.MANIFEST, Origin.ENGINE)
+        #: Whether columns were given that the event does not vouch for.
+        self.doubted = False
         #: What memory supplied, by kind and name.
         self.recalled: dict[tuple[Kind, str], Known] = {}
 
     def listed(self, name: str) -> Json | None:
         """The event's dataset for a name, which may lack its database or schema."""
-        same_table = self._listed.get(_last_part(name), {})
+        same_table = self._listed.get(table_of(name), {})
         if name in same_table:
             return same_table[name]
         matches = [
@@ -51,12 +61,45 @@ class Tables:
         ]
         return matches[0] if len(matches) == 1 else None
 
-    def columns(self, name: str) -> list[str] | None:
+    def stated_columns(self, name: str) -> list[str] | None:
+        """The columns that the event vouches for."""
         dataset = self.listed(name)
-        if dataset and (found := columns_of(dataset)):
-            return found
+        return (columns_of(dataset) or None) if dataset and not self._partial else None
+
+    def columns(self, name: str) -> Sequence[str] | None:
+        """The best that is known, which may be out of date or incomplete."""
+        if stated := self.stated_columns(name):
+            return stated
+        dataset = self.listed(name)
         known = self._recall("columns", dataset["name"] if dataset else name)
-        return known.value if known else None
+        found = known.value if known else columns_of(dataset or {})
+        self.doubted |= bool(found)
+        if not found:
+            self._missed[table_of(name)].add(_schema_of(name))
+        return Recalled(found) if found else None
+
+    def guessed(self, lineage: Lineage) -> set[str]:
+        """Tables read through a search path, of whose schemas none is known to hold them."""
+        if not self._text.mentions("search_path"):
+            return set()
+        return {
+            name
+            for name in set(lineage.inputs).difference(lineage.outputs)
+            if _schema_of(name) in (missed := self._missed[table_of(name)])
+            and len(missed.difference(_FALLBACK_SCHEMAS)) > 1
+            and self._text.mentions(table_of(name))
+        }
+
+    def spell(self, dataset: Identity, column: str) -> str:
+        """A column as the dataset's schema facet spells it."""
+        if dataset not in self._spellings:
+            names = columns_of(self.listed(dataset[1]) or {})
+            self._spellings[dataset] = {n.lower(): n for n in names} | {n: n for n in names}
+        spelling = self._spellings[dataset]
+        return spelling.get(column) or spelling.get(column.lower(), column)
+
+    def forget_doubted(self) -> None:
+        self.recalled = {key: known for key, known in self.recalled.items() if key[0] != "columns"}
 
     def procedure(self, name: str) -> str | None:
         known = self._recall("procedure", name)
@@ -70,7 +113,7 @@ class Tables:
         namespace = self._connection.namespace
         found = {name: file_identity(name, namespace) for name in lineage.files}
         if namespace:
-            for name in names - lineage.files:
+            for name in names - lineage.files - self.guessed(lineage):
                 spelt = self._spelling(name, names)
                 found[name] = (namespace, spelt) if spelt else None
         return {name: identity for name, identity in found.items() if identity}
@@ -100,8 +143,13 @@ class Tables:
         return remembered.recall(self._memory, kind, namespace, name, any_case=self._any_case)
 
 
-def _last_part(name: str) -> str:
+def table_of(name: str) -> str:
+    """The last part of a dotted name, in lower case."""
     return name.rpartition(".")[2].lower()
+
+
+def _schema_of(name: str) -> str:
+    return table_of(name.rpartition(".")[0])
 
 
 def _ends_alike(name: str, listed: str, *, any_case: bool) -> bool:

@@ -7,24 +7,32 @@ statement's; its parser's column edges go all the same, since many are wrong.
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from airflow_lineage_mapping.enrich import column_facet, remembered
-from airflow_lineage_mapping.enrich.analysis import Analyses
+from airflow_lineage_mapping.enrich.analysis import Analyses, ColumnsOf
 from airflow_lineage_mapping.enrich.column_facet import ColumnFacet
 from airflow_lineage_mapping.enrich.connection import name_parts
 from airflow_lineage_mapping.enrich.remembered import Kind, Known, columns_of
 from airflow_lineage_mapping.enrich.script import Origin, Script
 from airflow_lineage_mapping.enrich.sql_text import read_text
-from airflow_lineage_mapping.enrich.tables import Identity, Tables
+from airflow_lineage_mapping.enrich.tables import Identity, Tables, table_of
 from airflow_lineage_mapping.events import Json, decode, encode, facet, identity
 from airflow_lineage_mapping.facets import set_facet
 from airflow_lineage_mapping.memory import Memory
-from airflow_lineage_mapping.sql import Edge, Lineage, Write
+from airflow_lineage_mapping.sql import Lineage, Write
 
 _NAMES_IN_A_MESSAGE = 5
 _EXCERPT_LENGTH = 200
+_NO_NAMESPACE = (
+    "The event does not say which database server holds {}. "
+    'Give this job a "namespace" under "sql_defaults".'
+)
+_NO_SCHEMA = (
+    'The event does not say which schema holds {}. Give this job a "schema" under "sql_defaults".'
+)
+_ON_SEARCH_PATH = "No event shows which schema on the search path holds {}. Name it in the SQL."
 
 
 @dataclass
@@ -48,7 +56,10 @@ def trace(script: Script, analyses: Analyses, memory: Memory, time: float) -> Tr
         found.add_columns(script.outputs, sources=set(map(identity, script.inputs)))
         return Traced(script.inputs, script.outputs, lineage.statements, found.understood)
     inputs = found.correct(script.inputs, lineage.inputs)
-    outputs = found.correct(script.outputs, [*lineage.outputs, *found.dropped_outputs()])
+    outputs = script.outputs
+    # A transfer's SQL only reads. Its operator knows the outputs.
+    if lineage.writes or lineage.outputs or read_text(script.sql).may_write:
+        outputs = found.correct(outputs, [*lineage.outputs, *found.dropped_outputs()])
     if script.origin is not Origin.OTHER:
         for output in outputs:
             if output["namespace"] == script.connection.namespace:
@@ -62,18 +73,27 @@ def trace(script: Script, analyses: Analyses, memory: Memory, time: float) -> Tr
 
 
 def _analyse(script: Script, tables: Tables, analyses: Analyses) -> Lineage:
-    def run(target: str | None) -> Lineage:
-        def columns(name: str) -> list[str] | None:
+    def run(target: str | None, columns: ColumnsOf) -> Lineage:
+        def but_target(name: str) -> Sequence[str] | None:
             # The SELECT names a filled table's columns, whatever their order in the table.
             filled = target and tables.listed(name) is tables.listed(target)
-            return None if filled else tables.columns(name)
+            return None if filled else columns(name)
 
-        return analyses.of(script.sql, script.connection, target, columns, tables.procedure)
+        return analyses.of(script.sql, script.connection, target, but_target, tables.procedure)
 
-    if script.target and not read_text(script.sql).may_write:
-        return run(script.target)
-    lineage = run(None)
-    return run(script.target) if script.target and not lineage.writes else lineage
+    target = script.target
+    if target and read_text(script.sql).may_write and run(None, tables.columns).writes:
+        target = None
+    lineage = run(target, tables.columns)
+    if not (tables.doubted and any(problem.kind == "columns" for problem in lineage.problems)):
+        return lineage
+    # A column that an old or partial list lacks is a gap, where no list at all may settle it.
+    plain = run(target, tables.stated_columns)
+    same_tables = (plain.inputs, plain.outputs) == (lineage.inputs, lineage.outputs)
+    if same_tables and len(plain.edges) > len(lineage.edges):
+        tables.forget_doubted()
+        return plain
+    return lineage
 
 
 class _Findings:
@@ -82,6 +102,7 @@ class _Findings:
     def __init__(self, script: Script, lineage: Lineage, tables: Tables) -> None:
         self._script, self._lineage, self._tables = script, lineage, tables
         self._identities = tables.identities(lineage)
+        self._guessed = tables.guessed(lineage)
         self.understood = all(problem.kind == "columns" for problem in lineage.problems)
 
     def dropped_outputs(self) -> list[str]:
@@ -97,13 +118,13 @@ class _Findings:
         """One side's datasets: those reported that stand, then those that only we found."""
         ours = {self._identities[name]: name for name in names if name in self._identities}
         # A table that we could not place may be the reported one of that name.
-        unplaced = {_table(name) for name in names if name not in self._identities}
-        placed = {_table(name) for name in (*ours.values(), *self._lineage.temporary)}
+        unplaced = {table_of(name) for name in set(names) - self._identities.keys() - self._guessed}
+        placed = {table_of(name) for name in (*ours.values(), *self._lineage.temporary)}
         kept = [
             dataset
             for dataset in reported
             if identity(dataset) in ours
-            or _table(dataset["name"]) in unplaced
+            or table_of(dataset["name"]) in unplaced
             or not self._is_mistake(dataset, placed)
         ]
         present = set(map(identity, kept))
@@ -120,11 +141,11 @@ class _Findings:
         if (
             script.origin is not Origin.PARSER
             or dataset["namespace"] != script.connection.namespace
-            or not text.mentions(parts[-1])
+            or not text.names_table(parts)
             or all(part in script.declared for part in parts[-2:])
         ):
             return False
-        return self.understood or (parts[-1] in placed and not text.mentions(".".join(parts[-2:])))
+        return self.understood or (parts[-1] in placed and text.mentions(parts[-1]))
 
     def _is_reported_file(self, found: Identity, name: str, reported: list[Json]) -> bool:
         """An operator that loads files often names them better than its SQL's prefix or stage."""
@@ -145,15 +166,16 @@ class _Findings:
 
     def add_columns(self, outputs: list[Json], sources: set[Identity] | None) -> None:
         """Give column lineage to outputs that have none; only from ``sources``, if given."""
-        by_target: dict[Identity | None, list[Edge]] = defaultdict(list)
+        columns = {identity(o): ColumnFacet() for o in outputs if not facet(o, column_facet.KEY)}
+        spell = self._tables.spell
         for edge in self._lineage.edges:
             source = self._identities.get(edge.source_table)
-            if source and (sources is None or source in sources):
-                by_target[self._identities.get(edge.target_table)].append(edge)
+            target = self._identities.get(edge.target_table)
+            if source and target and target in columns and (sources is None or source in sources):
+                column = edge.target_column and spell(target, edge.target_column)
+                columns[target].add_edge(edge, column, (*source, spell(source, edge.source_column)))
         for output in outputs:
-            if not facet(output, column_facet.KEY):
-                made = ColumnFacet()
-                made.add_edges(by_target[identity(output)], self._identities, columns_of(output))
+            if made := columns.pop(identity(output), None):
                 made.put_on(output)
 
     def describe_writes(self, outputs: list[Json]) -> None:
@@ -189,19 +211,23 @@ class _Findings:
             remembered.learn(memory, "procedure", namespace, Known(name, time, body))
 
     def naming_errors(self) -> list[Json]:
-        names = sorted({*self._lineage.inputs, *self._lineage.outputs} - self._identities.keys())
-        if not names:
-            return []
-        shown = ", ".join(names[:_NAMES_IN_A_MESSAGE])
-        if len(names) > _NAMES_IN_A_MESSAGE:
-            shown += f" and {len(names) - _NAMES_IN_A_MESSAGE} more"
-        missing = "schema" if self._script.connection.namespace else "namespace"
-        place = "schema" if self._script.connection.namespace else "database server"
-        message = (
-            f"The event does not say which {place} holds {shown}. "
-            f'Give this job a "{missing}" under "sql_defaults".'
-        )
-        return [{"errorMessage": message, "taskNumber": 0}]
+        names = {*self._lineage.inputs, *self._lineage.outputs}
+        unplaced = names - self._identities.keys() - self._guessed
+        has_namespace = bool(self._script.connection.namespace)
+        messages = {
+            _NO_SCHEMA if has_namespace else _NO_NAMESPACE: unplaced,
+            _ON_SEARCH_PATH: {table_of(name) for name in self._guessed},
+        }
+        return [
+            {"errorMessage": message.format(_some_of(sorted(tables))), "taskNumber": 0}
+            for message, tables in messages.items()
+            if tables
+        ]
+
+
+def _some_of(names: list[str]) -> str:
+    more = len(names) - _NAMES_IN_A_MESSAGE
+    return ", ".join(names[:_NAMES_IN_A_MESSAGE]) + (f" and {more} more" if more > 0 else "")
 
 
 def _problem_errors(script: Script, lineage: Lineage) -> list[Json]:
@@ -215,7 +241,3 @@ def _problem_errors(script: Script, lineage: Lineage) -> list[Json]:
         }
         for problem in lineage.problems
     ]
-
-
-def _table(name: str) -> str:
-    return name.rpartition(".")[2].lower()
