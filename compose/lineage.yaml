@@ -1,4 +1,4 @@
-# The configuration that docker-compose.yaml gives Airflow. An edit applies from the next event.
+# The configuration that docker-compose.yaml gives Airflow.
 destinations:
   marquez:
     type: http

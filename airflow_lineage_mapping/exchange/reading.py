@@ -21,6 +21,7 @@ from airflow_lineage_mapping.exchange.formats import (
 )
 from airflow_lineage_mapping.exchange.ordering import Merger, RunPairing
 from airflow_lineage_mapping.exchange.sources import STANDARD_INPUT, Report, Source, Sources
+from airflow_lineage_mapping.exchange.zips import restore_whole_table_inputs
 from airflow_lineage_mapping.masking import mask_event
 from airflow_lineage_mapping.problems import Problem, UserError
 
@@ -108,6 +109,8 @@ def _prepared(value: Any) -> tuple[Event, bytes]:
         raise UserError(value)
     try:
         event = conform(value)
+        if restore_whole_table_inputs(event):
+            conform(event)
         mask_event(event)
         return event, encode(event)
     except UnicodeError:

@@ -1,4 +1,8 @@
-"""Events as the zip that IBM imports: a ``.json`` file for each, numbered in order."""
+"""Events as the zip that IBM imports: a ``.json`` file for each, numbered in order.
+
+IBM is reported to refuse the ``dataset`` array of column lineage, which lists what influences a
+whole table. It travels in a facet of ours, and goes back in its place when we read the event.
+"""
 
 from __future__ import annotations
 
@@ -6,6 +10,11 @@ import time
 import zipfile
 from collections.abc import Iterable
 from typing import BinaryIO
+
+from airflow_lineage_mapping.events import Event, datasets, decode, encode, facet
+from airflow_lineage_mapping.facets import set_facet
+
+WHOLE_TABLE = "lineageMapping_wholeTable"
 
 
 def write_zip(target: BinaryIO, bodies: Iterable[bytes]) -> int:
@@ -15,5 +24,21 @@ def write_zip(target: BinaryIO, bodies: Iterable[bytes]) -> int:
         for count, body in enumerate(bodies, 1):
             member = zipfile.ZipInfo(f"event-{count:09}.json", now)
             member.external_attr = 0o644 << 16
-            archive.writestr(member, body + b"\n", zipfile.ZIP_DEFLATED)
+            archive.writestr(member, encode(_for_ibm(decode(body))) + b"\n", zipfile.ZIP_DEFLATED)
     return count
+
+
+def restore_whole_table_inputs(event: Event) -> bool:
+    """Undo what export moved. Says whether there was any."""
+    moved = [dataset for dataset in datasets(event) if facet(dataset, WHOLE_TABLE)]
+    for dataset in moved:
+        lineage = dataset["facets"].setdefault("columnLineage", {})
+        lineage["dataset"] = dataset["facets"].pop(WHOLE_TABLE).get("inputFields")
+    return bool(moved)
+
+
+def _for_ibm(event: Event) -> Event:
+    for dataset in datasets(event):
+        if inputs := facet(dataset, "columnLineage").pop("dataset", None):
+            set_facet(dataset, WHOLE_TABLE, {"inputFields": inputs})
+    return event

@@ -159,3 +159,26 @@ def test_an_export_imports_back_to_the_same_edges(site, new_site, monkeypatch, m
         assert other("import", file).code == 0
     assert len(edges(site)) > 10
     assert edges(other) == edges(site)
+
+
+def test_a_zip_keeps_whole_table_edges_out_of_ibms_way_but_not_out_of_ours(site, new_site, spec):
+    site.add(*LOADS)
+    site("export", "--output", site.folder / "out.zip")
+    with zipfile.ZipFile(site.folder / "out.zip") as archive:
+        event = json.loads(archive.read(archive.namelist()[1]))
+    spec.check(event)
+    assert "dataset" not in event["outputs"][0]["facets"]["columnLineage"]
+
+    other = new_site("other", data_sources=SOURCES)
+    assert other("import", site.folder / "out.zip").code == 0
+    assert any("FILTER" in edge for edge in edges(site))
+    assert edges(other) == edges(site)
+
+
+def test_a_rewrite_does_not_apply_twice(new_site):
+    site = new_site(
+        data_sources=SOURCES, rewrites=[{"scope": "dataset", "name": "(.*)_.", "to": r"\1"}]
+    )
+    site.add(run_event(inputs=[dataset("shop.public.a_1_2"), dataset("shop.public.b")]))
+    assert site.load(sheet(("n", "a_1", "b"))).code == 0
+    assert sources(site, "b") == {"a_1"}

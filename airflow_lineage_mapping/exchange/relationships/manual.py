@@ -20,6 +20,7 @@ from airflow_lineage_mapping.events import Event, Json, identity
 from airflow_lineage_mapping.exchange.relationships.assets import Assets, Identity, Unresolved
 from airflow_lineage_mapping.exchange.relationships.rows import Row
 from airflow_lineage_mapping.exchange.sources import Report
+from airflow_lineage_mapping.facets import SETTLED
 from airflow_lineage_mapping.masking import mask_text
 from airflow_lineage_mapping.memory import Memory
 from airflow_lineage_mapping.problems import Problem
@@ -73,12 +74,14 @@ def changed_jobs(relationships: list[Json], memory: Memory) -> Iterator[tuple[st
 def run_events(name: str, relationships: list[Json], now: datetime) -> list[Event]:
     """A run that says what the job's lineage now is. Some catalogs need its START too."""
     run_id = made_run_id(name, now, began=now)
+    # These are the store's names, which a rewrite must not change a second time.
+    settled = _datasets(relationships, "sources") + _datasets(relationships, "targets")
     return [
         conform(
             {
                 "eventType": kind,
                 "eventTime": now.isoformat(),
-                "run": {"runId": run_id},
+                "run": {"runId": run_id, "facets": {SETTLED: {"datasets": settled, "jobs": []}}},
                 "job": {"namespace": NAMESPACE, "name": name, "facets": _facets(relationships)},
                 "inputs": _datasets(relationships, "sources"),
                 "outputs": _outputs(relationships),

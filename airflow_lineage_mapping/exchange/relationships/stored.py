@@ -8,7 +8,6 @@ from airflow_lineage_mapping.config import Config
 from airflow_lineage_mapping.events import identity
 from airflow_lineage_mapping.exchange.relationships.assets import Asset, Assets, Identity
 from airflow_lineage_mapping.mapping import Mapper
-from airflow_lineage_mapping.memory import Memory
 from airflow_lineage_mapping.store import listings
 
 
@@ -16,8 +15,7 @@ def stored_assets(connection: Connection, config: Config) -> Assets:
     mapper = Mapper(config)
 
     def mapped(namespace: str, name: str) -> Identity:
-        event = mapper.map({"dataset": {"namespace": namespace, "name": name}}, Memory())
-        return identity(event["dataset"]) if event else (namespace, name)
+        return mapper.resolve("dataset", namespace, name).identity
 
     assets = (
         Asset(

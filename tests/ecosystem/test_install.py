@@ -1,0 +1,121 @@
+"""Installing as a user does, into environments outside the checkout."""
+
+import json
+import re
+import sqlite3
+import sys
+from urllib.parse import urljoin
+
+import httpx
+import pytest
+
+from airflow_lineage_mapping.provider.configured import TRANSPORT_TYPE
+from tests.ecosystem.tools import CHECKOUT, Environment, run, serving
+from tests.support.events import read_events
+from tests.support.relay import stop_relay
+from tests.support.services import free_port, require
+
+pytestmark = pytest.mark.extended
+
+PACKAGE = "airflow_lineage_mapping"
+EMIT = f"""
+from openlineage.client import OpenLineageClient
+from openlineage.client.event_v2 import InputDataset, Job, OutputDataset, Run, RunEvent, RunState
+from openlineage.client.facet_v2 import sql_job
+from openlineage.client.uuid import generate_new_uuid
+
+query = "INSERT INTO public.totals (gross) SELECT net + tax FROM public.orders"
+OpenLineageClient(config={{"transport": {{"type": "{TRANSPORT_TYPE}"}}}}).emit(
+    RunEvent(
+        eventType=RunState.COMPLETE,
+        eventTime="2027-01-02T10:00:00+00:00",
+        run=Run(str(generate_new_uuid())),
+        job=Job("airflow", "shop.load", {{"sql": sql_job.SQLJobFacet(query)}}),
+        inputs=[InputDataset("postgres://dw:5432", "shop.public.orders")],
+        outputs=[OutputDataset("postgres://dw:5432", "shop.public.totals")],
+    )
+)
+"""
+
+
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("dist")
+    run(sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", folder, CHECKOUT)
+    (built,) = folder.glob("*.whl")
+    return built
+
+
+def check_transport_and_commands(environment):
+    state_dir = environment.folder / "airflow/lineage"
+    try:
+        environment.run("python", "-c", EMIT)
+        environment.run("lineage-mapping", "drain")
+    finally:
+        stop_relay(state_dir)
+    (event,) = read_events(state_dir / "events.jsonl")
+    assert list(event["outputs"][0]["facets"]["columnLineage"]["fields"]) == ["gross"]
+
+    rows = environment.run("lineage-mapping", "upstream", "totals", "--column", "gross", "--json")
+    assert {row["column"] for row in json.loads(rows)} == {"net", "tax"}
+    # The help loads every command's module.
+    assert "export" in environment.run("lineage-mapping", "--help")
+    return state_dir
+
+
+def check_hub(environment):
+    port = free_port()
+    command = [environment.bin / "lineage-mapping", "serve", "--port", port]
+    log = environment.folder / "serve.log"
+    with serving(command, port, log, cwd=environment.folder, env=environment.env) as url:
+        page = httpx.get(url, follow_redirects=True).raise_for_status()
+        assets = re.findall(r'(?:src|href)="([^"]+\.(?:js|css))[?"]', page.text)
+        assert assets
+        for asset in assets:
+            assert httpx.get(urljoin(str(page.url), asset)).raise_for_status().content
+        assert httpx.get(f"{url}/api/v1/overview").json()["datasets"] == 2
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_everything_works_in_a_clean_environment(tmp_path, wheel, source):
+    require((CHECKOUT / ".git").exists(), "a git repository")
+    environment = Environment(tmp_path)
+    environment.pip("install", wheel if source == "wheel" else f"git+{CHECKOUT.as_uri()}")
+    assert not any(name.startswith("apache-airflow") for name in environment.versions())
+
+    # Schemas, migrations and the page are data, which a build can leave out unnoticed.
+    (packages,) = tmp_path.glob("venv/lib/*/site-packages")
+    tracked = run("git", "ls-tree", "-r", "--name-only", "HEAD", PACKAGE, cwd=CHECKOUT).split()
+    assert [name for name in tracked if not (packages / name).is_file()] == []
+
+    state_dir = check_transport_and_commands(environment)
+    (file,) = state_dir.glob("*.db")
+    store = sqlite3.connect(file)
+    assert len(store.execute("SELECT * FROM lineage_version").fetchall()) == 1
+    store.close()
+    check_hub(environment)
+    assert "totals" in environment.run("lineage-mapping", "export", "--format", "html")
+
+
+# An Airflow that is in use has the packages of the day it was installed.
+AIRFLOWS = {
+    "2.11.0 as released": ["apache-airflow==2.11.0", "--exclude-newer", "2025-05-23"],
+    "2.11.2 today": ["apache-airflow==2.11.2", "cryptography<47"],
+    "3.0.0 as released": ["apache-airflow==3.0.0", "--exclude-newer", "2025-05-01"],
+    "3 today": ["apache-airflow>=3,<4"],
+}
+
+
+@pytest.mark.parametrize("airflow", AIRFLOWS.values(), ids=AIRFLOWS)
+def test_installing_into_airflow_changes_none_of_its_packages(tmp_path, wheel, airflow):
+    environment = Environment(tmp_path)
+    environment.prepare("apache-airflow-providers-openlineage", *airflow)
+    before = environment.versions()
+    environment.pip("install", wheel)
+    assert before - environment.versions() == set()
+
+    assert "airflow-lineage-mapping" in environment.run(
+        "airflow", "providers", "list", "-o", "json"
+    )
+    check_transport_and_commands(environment)
+    check_hub(environment)
