@@ -84,7 +84,10 @@ class Store:
             if not self.file:
                 names = list(schema.all_tables().tables)
                 return int(connection.execute(_POSTGRES_SIZE, {"names": names}).scalar_one())
-            pages = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
+            pages = (
+                "SELECT (page_count - freelist_count) * page_size"
+                " FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
+            )
             return int(connection.exec_driver_sql(pages).scalar_one())
 
     def explain(self, error: DBAPIError) -> Problem:

@@ -7,7 +7,7 @@ from functools import cache
 from importlib import import_module
 from typing import Any
 
-from sqlalchemy import Table, bindparam
+from sqlalchemy import Table, bindparam, func, select, type_coerce
 from sqlalchemy.engine import Connection
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.functions import FunctionElement
@@ -17,6 +17,8 @@ from airflow_lineage_mapping.events import encode
 from airflow_lineage_mapping.store.columns import label
 
 Row = dict[str, Any]
+
+_FEW = 5000
 
 
 class _List(UserDefinedType[Any]):
@@ -34,14 +36,50 @@ class _Among(FunctionElement[Any]):
 def _compile_among(element: _Among, compiler: Any, **options: Any) -> str:
     column, values = (compiler.process(clause, **options) for clause in element.clauses)
     if compiler.dialect.name == "sqlite":
-        return f"{column} IN (SELECT value FROM json_each({values}))"
-    return f"{column} = ANY({values})"
+        return f"({column} IN (SELECT value FROM json_each({values})))"
+    return f"({column} = ANY({values}))"
 
 
 def among(column: Any, values: Iterable[int | str]) -> Any:
     """``column IN values`` with one parameter, since both databases limit their number."""
     listed = [label(value) if isinstance(value, str) else value for value in values]
     return _Among(column, bindparam(None, listed, type_=_List()))
+
+
+def one_of(column: Any, values: Sequence[int | str]) -> Any:
+    """As :func:`among`, but a single value leaves the rest of an index in order."""
+    return column == values[0] if len(values) == 1 else among(column, values)
+
+
+class _Unindexed(FunctionElement[Any]):
+    inherit_cache = True
+
+
+@compiles(_Unindexed)
+def _compile_unindexed(element: _Unindexed, compiler: Any, **options: Any) -> str:
+    column = compiler.process(element.clauses, **options)
+    return f"+{column}" if compiler.dialect.name == "sqlite" else str(column)
+
+
+def unindexed(column: Any) -> Any:
+    """The column, but not as the way in. SQLite has no figures by which to choose an index."""
+    return type_coerce(_Unindexed(column), column.type)
+
+
+def count_up_to(connection: Connection, query: Any, most: int) -> int:
+    counted = select(func.count()).select_from(query.limit(most).subquery())
+    return connection.execute(counted).scalar_one()
+
+
+def is_narrow(connection: Connection, column: Any, low: Any, high: Any) -> bool:
+    """Whether so few rows lie in this range of an index that sorting them beats a scan in order."""
+    bounds = within(column, low, high)
+    return bool(bounds) and count_up_to(connection, select(column).where(*bounds), _FEW) < _FEW
+
+
+def within(column: Any, low: Any, high: Any) -> list[Any]:
+    """From ``low`` and before ``high``. Either may be None."""
+    return [*([] if low is None else [column >= low]), *([] if high is None else [column < high])]
 
 
 def fetch(connection: Connection, query: Any) -> list[Row]:

@@ -64,7 +64,16 @@ events = _table(
     Column("job_name", Label),
     Column("dag_id", Label),
     Column("task_id", Label),
-    indexes=("digest", "time", "run_id", "type id", "job_key id", "dag_id id", "task_id id"),
+    indexes=(
+        "digest",
+        "time",
+        "run_id",
+        "type id",
+        "job_key id",
+        "dag_id id",
+        "task_id id",
+        "dag_id task_id id",
+    ),
 )
 
 # Apart from the events, so that a search through those reads few pages.
@@ -112,9 +121,11 @@ runs = _table(
         "last_event_id",
         "top first_at",
         "status first_at",
-        "dag_id first_at",
+        "dag_id top first_at",
+        "task_id first_at",
         "job_key first_at",
         "job_key succeeded_at",
+        "job_key map_index succeeded_at",
         "generation",
     ),
 )
@@ -144,7 +155,14 @@ def _asset_columns() -> list[Column[Any]]:
     ]
 
 
-datasets = _table("datasets", *_asset_columns(), _required("folder_key"), indexes=("folder_key",))
+datasets = _table(
+    "datasets",
+    *_asset_columns(),
+    _required("folder_key"),
+    _required("label", Label),  # Its name within that folder.
+    Column("alias_of", Key),  # For a path that has turned out to be where a table is kept.
+    indexes=("folder_key label", "last_event_id"),
+)
 
 jobs = _table(
     "jobs",
@@ -182,8 +200,9 @@ terms = _table(
     "terms",
     _primary("kind", Label),
     _primary("term", Label),
-    _primary("asset_key"),
-    _primary("column_name", Label),
+    _primary("node"),
+    _required("asset_key"),
+    Column("column_name", Words),
     indexes=("asset_key",),
     sqlite_with_rowid=False,
 )

@@ -1,0 +1,49 @@
+"""Return the space of deleted rows to the file system."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from sqlalchemy.engine import Connection
+
+from airflow_lineage_mapping.store import tables
+from airflow_lineage_mapping.store.database import Store
+
+_PAGES_AT_ONCE = 4000
+_HISTORY = (
+    tables.bodies,
+    tables.events,
+    tables.event_datasets,
+    tables.runs,
+    tables.run_reports,
+    tables.reports,
+    tables.memory,
+)
+
+
+def give_back(store: Store, *, rewrite: bool = False) -> None:
+    """SQLite's file always shrinks. PostgreSQL reuses the space, and shrinks only by a rewrite."""
+    if store.file or rewrite:
+        with store.engine.connect() as connection:
+            # Its settings are changed, so it does not go back to the pool.
+            connection.detach()
+            (_truncate_file if store.file else _rewrite_tables)(connection)
+
+
+def _truncate_file(connection: Connection) -> None:
+    sqlite: Any = connection.connection
+    free = connection.exec_driver_sql("PRAGMA freelist_count").scalar_one()
+    for _ in range(0, free, _PAGES_AT_ONCE):
+        # Run as a single statement, this would free one page and stop.
+        sqlite.executescript(f"PRAGMA incremental_vacuum({_PAGES_AT_ONCE})")
+    if free:
+        # Writers wait while this waits for readers.
+        connection.exec_driver_sql("PRAGMA busy_timeout = 500")
+        connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").all()
+
+
+def _rewrite_tables(connection: Connection) -> None:
+    connection = connection.execution_options(isolation_level="AUTOCOMMIT")
+    connection.exec_driver_sql("SET lock_timeout = '30s'")
+    for table in _HISTORY:
+        connection.exec_driver_sql(f"VACUUM FULL {table.name}")
