@@ -26,6 +26,12 @@ def as_text(value: object) -> str | None:
     return value if isinstance(value, str) and value else None
 
 
+def as_id(value: object) -> str | None:
+    """Airflow masks a password wherever it occurs in its facets, also inside a DAG's id."""
+    text = as_text(value)
+    return text if text and "***" not in text else None
+
+
 def as_count(value: object) -> int | None:
     return value if type(value) is int and value >= 0 else None
 
@@ -84,7 +90,7 @@ def sql_of(event: Event) -> str | None:
 def dag_identity(event: Event) -> Json:
     """The body of ``lineageMapping_task`` for a DAG run."""
     return _present(
-        dagId=as_text(dag_facts(event).get("dag_id")) or event["job"]["name"],
+        dagId=as_id(dag_facts(event).get("dag_id")) or event["job"]["name"],
         dagRunId=as_text(dag_facts(event, "dagRun").get("run_id")),
         groups=[],
     )
@@ -99,12 +105,12 @@ def task_identity(event: Event, job_name: str, dag_name: str, groups: list[str] 
     instance = as_dict(run_facet(event, "airflow").get("taskInstance"))
     dag_id = (
         as_text(live.get("dagId"))
-        or as_text(dag_facts(event).get("dag_id"))
+        or as_id(dag_facts(event).get("dag_id"))
         or (dag_name if job_name.startswith(f"{dag_name}.") else job_name.partition(".")[0])
     )
     task_id = (
         as_text(live.get("taskId"))
-        or as_text(task.get("task_id"))
+        or as_id(task.get("task_id"))
         or job_name.removeprefix(f"{dag_id}.")
     )
     if "groups" in live:

@@ -105,12 +105,15 @@ def _namespace_of(event: Event, text: SqlText) -> str | None:
 def _defaults_shown(event: Event, text: SqlText, found: Connection) -> Connection:
     """Parts of a dataset's name that the SQL leaves out are the connection's defaults."""
     written = event.get("outputs", ()) if text.may_write else ()
+    dialect = found.dialect or dialect_for(found.namespace)
+    # Oracle's names start with the service. After MySQL's USE, the parser's third part is a fault.
+    has_database = traits_of(dialect).name_parts == 3 or dialect == "oracle"
     databases, schemas = set(), set()
     for dataset in _named([*event.get("inputs", ()), *written], text):
         parts = name_parts(dataset["name"])
         if dataset["namespace"] != found.namespace or text.mentions(dataset["name"]):
             continue
-        if len(parts) == 3 and not text.mentions(f"{parts[0]}..{parts[2]}"):
+        if has_database and len(parts) == 3 and not text.mentions(f"{parts[0]}..{parts[2]}"):
             databases.add(parts[0])
         if len(parts) in (2, 3) and parts[-2] and not text.mentions(".".join(parts[-2:])):
             schemas.add(parts[-2])

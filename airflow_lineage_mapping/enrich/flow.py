@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from airflow_lineage_mapping.enrich import airflow_facts as facts
 from airflow_lineage_mapping.enrich import dag_shape
-from airflow_lineage_mapping.enrich.airflow_facts import Role, as_dict, as_strings, as_text
+from airflow_lineage_mapping.enrich.airflow_facts import Role, as_dict, as_id, as_strings, as_text
 from airflow_lineage_mapping.enrich.parents import link_parent
 from airflow_lineage_mapping.enrich.runs import Run, Runs
 from airflow_lineage_mapping.events import (
@@ -93,8 +93,8 @@ def _place_task(event: Event, run: Run, runs: Runs) -> None:
         run.task["groups"] = place.groups
     upstream = place.upstream if place else own.get("upstream_task_ids")
     downstream = place.downstream if place else own.get("downstream_task_ids")
-    run.upstream = sorted(as_strings(live.get("upstream", upstream)))
-    run.downstream = sorted(as_strings(live.get("downstream", downstream)))
+    run.upstream = sorted(filter(as_id, as_strings(live.get("upstream", upstream))))
+    run.downstream = sorted(filter(as_id, as_strings(live.get("downstream", downstream))))
     run.trigger_rule = as_text(live.get("triggerRule")) or as_text(own.get("trigger_rule"))
 
 
@@ -134,8 +134,7 @@ def _fill_descriptions(event: Event, role: Role) -> None:
 
     present = event["job"].get("facets", {})
     if "ownership" not in present:
-        # Airflow masks the owner when it equals a password, as the default "airflow" often does.
-        owners = {name.strip() for name in (as_text(first("owner")) or "").split(",")} - {"", "***"}
+        owners = set(filter(as_id, map(str.strip, (as_text(first("owner")) or "").split(","))))
         fill("ownership", {"owners": [{"name": name} for name in sorted(owners)]})
     if "documentation" not in present:
         fill("documentation", {"description": as_text(first("description"))})

@@ -121,32 +121,34 @@ def _note_recent(task: Run, digests: list[str], runs: Runs) -> None:
 
 
 def _joined(scripts: Iterable[Script]) -> list[Script]:
+    """Queries that may have shared a database session become one script."""
     groups: list[tuple[Script, list[str]]] = []
+    open_groups: list[tuple[Script, list[str]]] = []
     settings: list[str] = []
     for script in scripts:
-        if not script.connection.namespace and read_text(script.sql).only_sets_session():
+        text = read_text(script.sql)
+        if not script.connection.namespace and text.only_sets_session():
             settings.append(script.sql)  # nothing shows its connection: it is the next query's
             continue
-        group = next((g for g in groups if _same_session(g[0], script)), None)
+        if script.origin is not Origin.PARSER or (script.target and not text.may_write):
+            groups.append((script, [script.sql]))
+            continue
+        group = next(
+            (g for g in open_groups if g[0].connection.agrees_with(script.connection)), None
+        )
         if group is None:
             groups.append(group := (script, []))
+            open_groups.append(group)
         else:
             _absorb(group[0], script)
         group[1].extend([*settings, script.sql])
         settings = []
+        if text.has_own_session():
+            open_groups = [other for other in open_groups if other is not group]
     for script, texts in groups:
-        script.sql = "\n;\n".join(text.rstrip("; \n") for text in texts if text)
+        script.sql = "\n;\n".join(sql.rstrip("; \n") for sql in texts if sql)
         script.inputs, script.outputs = distinct(script.inputs), distinct(script.outputs)
     return [script for script, _ in groups]
-
-
-def _same_session(first: Script, second: Script) -> bool:
-    return (
-        first.origin is second.origin is Origin.PARSER
-        and not (first.target and not read_text(first.sql).may_write)
-        and not (second.target and not read_text(second.sql).may_write)
-        and first.connection.agrees_with(second.connection)
-    )
 
 
 def _absorb(group: Script, script: Script) -> None:

@@ -18,6 +18,7 @@ _WRITING_WORDS = frozenset(
 )
 
 _SESSION = re.compile(r"(?:use|set|reset|alter session)\b")
+_MOVES_SESSION = re.compile(r"use |(?:set|alter session set) [\w ]*(?:search_path|schema|catalog)")
 _NO_LINEAGE = re.compile(
     r"(?:show|describe|desc|pragma|commit|rollback|savepoint|release)\b"
     r"|(?:begin|start|end)(?: (?:transaction|tran|work)\b[\w ,]*)?$"
@@ -65,6 +66,10 @@ class SqlText:
             _SESSION.match(statement) and "select" not in statement
             for statement in self._statements
         )
+
+    def has_own_session(self) -> bool:
+        """Whether it chooses a schema and then works in it, as one call to a hook does."""
+        return any(map(_MOVES_SESSION.match, self._statements)) and not self.only_sets_session()
 
     def is_housekeeping(self) -> bool:
         """Whether it only asks about the session or the catalog, or controls a transaction."""

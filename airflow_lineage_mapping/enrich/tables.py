@@ -10,7 +10,6 @@ from collections import defaultdict
 from collections.abc import Container, Sequence
 
 from airflow_lineage_mapping.enrich import remembered
-from airflow_lineage_mapping.enrich.connection import name_parts
 from airflow_lineage_mapping.enrich.files import file_identity
 from airflow_lineage_mapping.enrich.remembered import Kind, Known, columns_of
 from airflow_lineage_mapping.enrich.script import Origin, Script
@@ -37,12 +36,18 @@ class Tables:
         self._spellings: dict[Identity, dict[str, str]] = {}
         # PostgreSQL's normal form is the stored name. Elsewhere that depends on the server.
         self._any_case = script.connection.dialect != "postgres"
-        self._listed: dict[str, dict[str, Json]] = defaultdict(dict)
+        self._listed: dict[str, Json] = {}
         for dataset in (*script.inputs, *script.outputs):
-            if dataset["namespace"] == script.connection.namespace:
-                same_table = self._listed[table_of(dataset["name"])]
-                if dataset["name"] not in same_table or columns_of(dataset):
-                    same_table[dataset["name"]] = dataset
+            is_better = dataset["name"] not in self._listed or columns_of(dataset)
+            if dataset["namespace"] == script.connection.namespace and is_better:
+                self._listed[dataset["name"]] = dataset
+        # In lower case. A script can name one table in thousands of schemas, so nothing scans.
+        self._called: dict[str, list[str]] = defaultdict(list)
+        self._ending_in: dict[str, list[str]] = defaultdict(list)
+        for name in self._listed:
+            self._called[name.lower()].append(name)
+            for ending in _endings(name):
+                self._ending_in[ending].append(name)
         self._partial = script.origin in (Origin.MANIFEST, Origin.ENGINE)
         #: Whether columns were given that the event does not vouch for.
         self.doubted = False
@@ -51,15 +56,15 @@ class Tables:
 
     def listed(self, name: str) -> Json | None:
         """The event's dataset for a name, which may lack its database or schema."""
-        same_table = self._listed.get(table_of(name), {})
-        if name in same_table:
-            return same_table[name]
-        matches = [
-            dataset
-            for other, dataset in same_table.items()
-            if _ends_alike(name, other, any_case=self._any_case or bool(columns_of(dataset)))
-        ]
-        return matches[0] if len(matches) == 1 else None
+        if name in self._listed:
+            return self._listed[name]
+        whole, *shorter = _endings(name)
+        alike = self._ending_in.get(whole) or [n for e in shorter for n in self._called.get(e, ())]
+        if len(alike) != 1:
+            return None
+        dataset = self._listed[alike[0]]
+        same_case = alike[0].endswith(name) or name.endswith(alike[0])
+        return dataset if same_case or self._any_case or columns_of(dataset) else None
 
     def stated_columns(self, name: str) -> list[str] | None:
         """The columns that the event vouches for."""
@@ -124,8 +129,7 @@ class Tables:
             spelt: str = dataset["name"]
             # "Orders" and orders can be two tables in one script.
             return name if spelt.lower() == name.lower() and spelt in others else spelt
-        parts = name.split(".")
-        if len(parts) > 1 and all(parts):
+        if "." in name:
             known = self._known("columns", name)
             return known.name if known and known.name not in others else name
         return name if self._connection.dialect in _EMBEDDED else None
@@ -152,9 +156,7 @@ def _schema_of(name: str) -> str:
     return table_of(name.rpartition(".")[0])
 
 
-def _ends_alike(name: str, listed: str, *, any_case: bool) -> bool:
-    """Whether ``listed`` can be the table ``name``, whose missing parts match anything."""
-    wanted, given = name.split("."), name_parts(listed)
-    if any_case:
-        wanted, given = [p.lower() for p in wanted], [p.lower() for p in given]
-    return all(not a or a == b for a, b in zip(reversed(wanted), reversed(given), strict=False))
+def _endings(name: str) -> list[str]:
+    """``db.s.t``, ``s.t`` and ``t``, in lower case."""
+    parts = name.lower().split(".")
+    return [".".join(parts[start:]) for start in range(len(parts))]

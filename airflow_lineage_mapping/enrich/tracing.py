@@ -14,7 +14,7 @@ from airflow_lineage_mapping.enrich import column_facet, remembered
 from airflow_lineage_mapping.enrich.analysis import Analyses, ColumnsOf
 from airflow_lineage_mapping.enrich.column_facet import ColumnFacet
 from airflow_lineage_mapping.enrich.connection import name_parts
-from airflow_lineage_mapping.enrich.remembered import Kind, Known, columns_of
+from airflow_lineage_mapping.enrich.remembered import Kind, Known
 from airflow_lineage_mapping.enrich.script import Origin, Script
 from airflow_lineage_mapping.enrich.sql_text import read_text
 from airflow_lineage_mapping.enrich.tables import Identity, Tables, table_of

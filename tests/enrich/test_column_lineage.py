@@ -104,6 +104,10 @@ EDGES = {
         parsed(COPY.replace("net", "`net`"), "shop.orders net", "shop.totals gross", MYSQL),
         {"shop.totals.gross < shop.orders.net"},
     ),
+    "the parser's three-part names after MySQL's USE are corrected": (
+        parsed(f"USE eu; {COPY}", "eu.shop.orders", "eu.shop.totals", MYSQL),
+        {"eu.totals.gross < eu.orders.net"},
+    ),
     "context replaces the parser's None for a schema": (
         parsed(
             COPY,

@@ -164,6 +164,14 @@ def test_each_mapped_instance_and_try_has_its_own_numbers():
     ]
 
 
+def test_ids_that_airflow_masked_come_from_the_jobs_name():
+    event = task(name="load_pg", facts={"task_id": "load_***", "upstream_task_ids": "['a', '***']"})
+    run_facet(event, "airflow")["dag"]["dag_id"] = "***"
+    made = last(event)
+    found = body(made, "lineageMapping_task")
+    assert (found["dagId"], found["taskId"], neighbours(made)) == ("shop", "load_pg", ("a", ""))
+
+
 def test_a_query_has_its_tasks_identity():
     start, *queries = Stage().all([task(kind="START"), *query("SELECT a FROM t")])
     assert [body(q, "lineageMapping_task") for q in queries] == [

@@ -79,6 +79,10 @@ ON_THE_LAST_EVENT = {
         [*query("SET search_path TO mart"), *query(COPY, 2, **PARSED), task()],
         {EDGE.replace("public", "mart")},
     ),
+    "a search path inside one query ends with it": (
+        [*live(f"SET search_path TO mart; {COPY}"), *live(OTHER, 2), task()],
+        {EDGE.replace("public", "mart"), OTHER_EDGE},
+    ),
     "one query that cannot be read spoils no other": (
         [*live("FROBNICATE ALL ("), *live(COPY, 2), task()],
         {EDGE},
