@@ -15,6 +15,7 @@ from typing import Annotated
 from pydantic import (
     AfterValidator,
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     PlainValidator,
     StringConstraints,
@@ -99,7 +100,7 @@ def _pattern(value: object) -> re.Pattern[str]:
 
 
 Text = Annotated[str, StringConstraints(min_length=1)]
-Duration = Annotated[timedelta, PlainValidator(_duration), _TEXT_OR_NUMBER]
-Size = Annotated[int, PlainValidator(_size), _TEXT_OR_NUMBER]
+Duration = Annotated[timedelta, BeforeValidator(_duration), _TEXT_OR_NUMBER]
+Size = Annotated[int, BeforeValidator(_size), _TEXT_OR_NUMBER]
 ConfigPath = Annotated[Path, AfterValidator(_absolute), WithJsonSchema({"type": "string"})]
 Pattern = Annotated[re.Pattern[str], PlainValidator(_pattern), WithJsonSchema({"type": "string"})]

@@ -17,7 +17,14 @@ from typing import Any
 import yaml
 
 from airflow_lineage_mapping.problems import Problem, UserError
-from airflow_lineage_mapping.settings import VARIABLE, Settings, YamlLoader, expand_variables
+from airflow_lineage_mapping.settings import (
+    VARIABLE,
+    Settings,
+    YamlLoader,
+    expand_variables,
+    hide_variables,
+    reveal_variables,
+)
 
 KeyPath = tuple[str | int, ...]
 
@@ -31,8 +38,6 @@ _WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
 _TRANSPORT_WORDS = {**_WORDS, "yes": True, "on": True, "no": False, "off": False}
 _NUMBER = re.compile(r"-?[0-9]{1,18}(\.[0-9]+)?")
 _CURLY_QUOTES = ("\u201c", "\u201d", "\u2018", "\u2019")
-# Stands in for ${NAME} during parsing, since its braces would end a {key: value} mapping.
-_HIDDEN = re.compile("\ue000([0-9a-f]+)\ue001")
 _QUOTE_IT = "put the value in single quotes."
 _SYNTAX_FIXES = {
     "escape": "use single quotes, in which a backslash is plain text.",
@@ -74,7 +79,8 @@ def key_label(path: KeyPath) -> str:
 
 
 def read_document(settings: Settings) -> Document:
-    document = Document(settings.file and str(settings.file), inline=frozenset(settings.inline))
+    file = str(settings.file) if settings.file else None
+    document = Document(file, inline=frozenset(settings.inline))
     if settings.file:
         document.data = _Reader(document).read(_text_of(settings.file))
     for key, value in settings.inline.items():
@@ -136,8 +142,7 @@ class _Reader:
         self._events: Iterator[Any] = iter(())
 
     def read(self, text: str) -> dict[str, Any]:
-        hidden = VARIABLE.sub(lambda match: f"\ue000{match[0].encode().hex()}\ue001", text)
-        self._events = yaml.parse(hidden, YamlLoader)
+        self._events = yaml.parse(hide_variables(text), YamlLoader)
         data = None
         try:
             for event in self._events:
@@ -196,10 +201,10 @@ class _Reader:
         bare = not event.style and not (event.tag or "").endswith(":str")
         if bare and text.startswith(_CURLY_QUOTES):
             self._document.reject(path, "these quotes are curly.", "type straight ones: ' or \".")
-        if "\ue000" in text:
+        if (written := reveal_variables(text)) != text:
             if path and path[0] in self._document.inline:
                 return None
-            return _expanded(self._document, path, _revealed(text))
+            return _expanded(self._document, path, written)
         if not bare:
             return text
         if number := _NUMBER.fullmatch(text):
@@ -219,9 +224,9 @@ class _Reader:
         entries: dict[str, Any] = {}
         lines = self._document.lines
         while type(event := next(self._events)) is not yaml.MappingEndEvent:
-            if type(event) is not yaml.ScalarEvent:
+            if not hasattr(event, "value"):
                 raise self._stop(event, "a key must be text.", f"if this is a value, {_QUOTE_IT}")
-            key = _revealed(event.value)
+            key = reveal_variables(event.value)
             place = (*path, key)
             first = lines.get(place)
             lines[place] = event.start_mark.line + 1
@@ -243,12 +248,6 @@ class _Reader:
     def _stop(self, event: Any, cause: str, fix: str) -> UserError:
         problem = Problem(cause, fix, self._document.file, event.start_mark.line + 1)
         return UserError(*self._document.problems, problem)
-
-
-def _revealed(text: str) -> str:
-    if "\ue000" not in text:
-        return text
-    return _HIDDEN.sub(lambda match: bytes.fromhex(match[1]).decode(), text)
 
 
 def _syntax_problems(file: str | None, text: str, error: yaml.YAMLError) -> list[Problem]:

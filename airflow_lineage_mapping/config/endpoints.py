@@ -116,8 +116,8 @@ class _Wildcards:
 
 class EndpointIndex:
     def __init__(self, claims: Iterable[Claim]) -> None:
-        self._exact: dict[tuple[str, str, int | None, str | None], Claim] = {}
-        wild = defaultdict(list)
+        self._exact: dict[tuple[object, ...], Claim] = {}
+        wild: dict[tuple[object, ...], list[Claim]] = defaultdict(list)
         for claim in claims:
             if "*" in claim.host:
                 wild[claim.technology, claim.port, claim.database].append(claim)
