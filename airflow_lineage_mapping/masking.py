@@ -58,22 +58,26 @@ _KEY = (
     r"|\b(?:aws_)?key_id)"
 )
 _IDENTIFIED = r"identified\s+(?:with\s+\S+\s+)?(?:by|as)(?:\s+password)?"
-_QUOTED = r"""'(?:[^'\\\n]|\\.|''){1,4096}+'|"(?:[^"\\\n]|\\.){1,4096}+\""""
+_BEFORE_QUOTE = rf"""{_KEY}(?:['"]?\s*(?:=>|[=:])\s*|\s+)|{_IDENTIFIED}\s+"""
 _CREDENTIAL_KEY = re.compile(rf"{_KEY}$", re.I)
-# Each keeps its first group and masks the second.
+# Each pattern keeps its first group and masks the second. It is tried if the text holds its mark.
 _CREDENTIALS = tuple(
-    re.compile(pattern, re.I)
-    for pattern in (
-        r"""(://[^\s:/?#\['"]{0,256}:(?!\d+[/?#;,]))"""
-        r"""([^\s'"@]{1,512}(?:@[^\s'"/?@,;]{0,256})*)(?=@)""",
-        r"(https?://)([\w-]{20,512})(?=@)",
-        r"(jdbc:oracle:\w+:[\w$#]+/)([^\s@]{1,512})(?=@)",
-        rf"""((?:{_KEY}|[?&]sig)=)(\{{[^}}\n]{{1,512}}\}}|[^\s;&'"]+)""",
-        rf"""((?:{_KEY}(?:['"]?\s*(?:=>|[=:])\s*|\s+)|{_IDENTIFIED}\s+))({_QUOTED})""",
-        rf"""({_IDENTIFIED}\s+)(?!password\b)([^\s;,'"]+(?=[\s]*(?:;|$)))""",
-        r"""(authorization['"]?\s*[:=]\s*['"]?(?:bearer|basic|token)\s+)([^\s'"]+)""",
-        r"(\bbearer )([\w.~+/=-]{20,})",
-        r"(?s)(-----BEGIN [A-Z ]*PRIVATE KEY-----)(.+?)(?=-----END|\Z)",
+    (mark, re.compile(pattern, re.I))
+    for mark, pattern in (
+        (
+            "://",
+            r"""(://[^\s:/?#\['"]{0,256}+:(?!\d+[/?#;,]))"""
+            r"""([^\s'"@]{1,512}+(?:@[^\s'"/?@,;]{0,256}+)*)(?=@)""",
+        ),
+        ("http", r"(https?://)([\w-]{20,512}+)(?=@)"),
+        ("jdbc:", r"(jdbc:oracle:\w+:[\w$#]+/)([^\s@]{1,512}+)(?=@)"),
+        ("=", rf"""((?:{_KEY}|[?&]sig)=)(\{{[^}}\n]{{1,512}}\}}|[^\s;&'"]+)"""),
+        ("'", rf"""({_BEFORE_QUOTE})('(?:[^'\\\n]|\\.|''){{1,4096}}+')"""),
+        ('"', rf"""({_BEFORE_QUOTE})("(?:[^"\\\n]|\\.){{1,4096}}+")"""),
+        ("identified", rf"""({_IDENTIFIED}\s+)(?!password\b)([^\s;,'"]++(?=\s*(?:;|$)))"""),
+        ("authorization", r"""(authorization['":=\s]+(?:bearer|basic|token)\s+)([^\s'"]+)"""),
+        ("bearer ", r"(\bbearer )([\w.~+/=-]{20,})"),
+        ("-----", r"(?s)(-----BEGIN [A-Z ]*PRIVATE KEY-----)(.+?)(?=-----END|\Z)"),
     )
 )
 
@@ -83,8 +87,8 @@ _OTHER_TOKENS = (
 )
 # Dialects disagree on whether a backslash escapes a quote, and the dialect is not always known.
 _TOKENIZERS = (
-    re.compile(rf"'(?:[^']|'')*+'{_OTHER_TOKENS}", re.S),
-    re.compile(rf"'(?:[^'\\]|\\.|'')*+'{_OTHER_TOKENS}", re.S),
+    re.compile(rf"'(?:[^']|'')*+'?{_OTHER_TOKENS}", re.S),
+    re.compile(rf"'(?:[^'\\]|\\.|'')*+'?{_OTHER_TOKENS}", re.S),
 )
 _IS_CODE = re.compile(r"\b(?:begin|select|insert|update|delete|merge|create|alter|call)\s", re.I)
 _BEFORE_CREDENTIAL = re.compile(
@@ -136,8 +140,10 @@ def _replace(text: str, secrets: list[str]) -> str:
 
 
 def _mask_credentials(text: str) -> str:
-    for pattern in _CREDENTIALS:
-        text = pattern.sub(_keep_key_and_quotes, text)
+    lowered = text.lower()
+    for mark, pattern in _CREDENTIALS:
+        if mark in lowered:
+            text = pattern.sub(_keep_key_and_quotes, text)
     return text
 
 
@@ -291,8 +297,7 @@ def _mask_token(sql: str, start: int, end: int) -> str:
         return _mask_credentials(body) + token[len(body) :]
     opening = token[: token.index("$", 1) + 1] if mark == "$" else mark
     body = token[len(opening) :].removesuffix(opening)
-    is_value = mark in "'$" or (mark == '"' and _follows(_OPTION_LIST, sql, start))
-    if body and is_value and _follows(_BEFORE_CREDENTIAL, sql, start):
+    if body and _is_credential(sql, start):
         masked = MASK
     elif mark == "'":
         # Dynamic SQL doubles the quotes of its own literals.
@@ -302,3 +307,10 @@ def _mask_token(sql: str, start: int, end: int) -> str:
     else:
         masked = _mask_credentials(body)
     return f"{opening}{masked}{token[len(opening) + len(body) :]}"
+
+
+def _is_credential(sql: str, start: int) -> bool:
+    # Most literals of a long statement are items of a list.
+    if "," in sql[max(0, start - 2) : start] or not _follows(_BEFORE_CREDENTIAL, sql, start):
+        return False
+    return sql[start] in "'$" or (sql[start] == '"' and _follows(_OPTION_LIST, sql, start))

@@ -152,7 +152,7 @@ def test_run_as_user_writes_to_the_spool_and_never_owns_the_relay(open_folder, p
     assert {path.owner() for path in open_folder.glob("lineage/**/*")} == {"root"}
 
 
-@pytest.mark.skipif(PROVIDER < (2, 7), reason="its client's composite always sends to all")
+@pytest.mark.skipif(PROVIDER < (2, 5), reason="its client's composite always sends to all")
 def test_spark_is_given_the_http_transport_of_a_composite(launch):
     with Catalog() as hub:
         url = f"http://127.0.0.1:{hub.port}"
