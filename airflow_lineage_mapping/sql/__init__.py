@@ -3,12 +3,21 @@
 from __future__ import annotations
 
 from airflow_lineage_mapping.sql.dialects import DIALECTS, Traits, dialect_for, traits_of
-from airflow_lineage_mapping.sql.result import Edge, Lineage, Procedures, Schemas, SqlProblem, Write
+from airflow_lineage_mapping.sql.result import (
+    Edge,
+    Lineage,
+    Procedures,
+    Recalled,
+    Schemas,
+    SqlProblem,
+    Write,
+)
 
 __all__ = [
     "DIALECTS",
     "Edge",
     "Lineage",
+    "Recalled",
     "SqlProblem",
     "Traits",
     "Write",
@@ -32,8 +41,12 @@ def analyze(
 
     ``dialect`` is any name that ``dialect_for`` knows; with another, or none, the SQL is read as
     standard SQL. A table's name is completed with the defaults that are given, and no others. Where
-    names have two parts (MySQL, Oracle, Hive), the first is ``default_schema`` or, without one,
-    ``default_database``. ``default_target`` is the dotted table that the script's last bare SELECT
+    names have two parts (MySQL, Oracle, Hive), either default gives the first. ``default_target`` is the dotted table that the script's last bare SELECT
     fills, as for a dbt model. ``procedures`` gives CALL and EXEC their lineage.
     """
-    return Lineage()
+    from airflow_lineage_mapping.sql.catalog import Catalog
+    from airflow_lineage_mapping.sql.script import analyze_script
+
+    traits = traits_of(dialect)
+    catalog = Catalog(traits, default_database, default_schema, schemas)
+    return analyze_script(sql, traits, catalog, default_target, procedures)

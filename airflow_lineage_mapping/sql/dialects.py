@@ -3,38 +3,254 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Literal
 
 
 @dataclass(frozen=True)
 class Traits:
-    """One dialect's rules for names."""
+    """One dialect's rules. The defaults are those of standard SQL."""
 
+    #: The sqlglot dialects to parse with, in turn. The first has the rules for identifiers.
+    parsers: tuple[str, ...]
+
+    # Names of tables
     #: How many parts a full table name has: database.schema.table, or schema.table.
     name_parts: int = 3
     #: The schema that a connection uses unless told otherwise.
     usual_schema: str | None = None
+    #: Table names keep their case although column names do not.
+    exact_tables: bool = False
+    #: ``USE x`` names a database, not a schema.
+    uses_database: bool = False
+    #: In ``x.orders``, x may be a database; ``FROM 'orders.csv'`` reads a file.
+    attaches_files: bool = False
+    #: ``ALTER TABLE s.a RENAME TO b`` moves the table to the session's schema.
+    rename_moves: bool = False
 
+    # Text
+    string_quotes: str = "'"
+    name_quotes: str = '"`'
+    line_comments: tuple[str, ...] = ("--",)
+    nested_comments: bool = False
+    backslash_escapes: bool = False
+    dollar_quotes: bool = False
+    #: Statements need no semicolon, and procedural code is that of T-SQL.
+    transact: bool = False
+    #: DECLARE opens a list of declarations that runs to BEGIN.
+    declare_section: bool = False
+    #: Lines at the start of a statement that are for the client program.
+    client_lines: str = r"[.\\]\w"
+
+    # Queries
+    #: A select item may use the aliases before it, or any. A column of that name comes first.
+    lateral_aliases: Literal["none", "earlier", "any"] = "none"
+    #: An alias hides a column, and an ambiguous column is that of the leftmost table.
+    alias_wins: bool = False
+    #: A CTE may read itself without the word RECURSIVE.
+    implicit_recursion: bool = False
+    #: A subquery in FROM sees the tables before it without the word LATERAL.
+    implicit_lateral: bool = False
+    #: Where ``*`` puts a USING key: first, in the left table's place, or first in the order of the
+    #: table whose rows are all kept.
+    join_keys: Literal["first", "in place", "outer first"] = "first"
+    #: ``a.b`` may be a field of the column a.
+    struct_paths: bool = False
+    #: ``FROM orders o, o.lines`` reads the elements of an array.
+    unnests_paths: bool = False
+    #: A table's alias is a value: its whole row.
+    row_values: bool = False
+    #: ``sum(x)`` is named sum, and ``x::int`` is named x.
+    implied_names: bool = False
+    #: ``$1`` is the first column, not a parameter.
+    numbered_columns: bool = False
+    #: UNPIVOT puts the values before the names.
+    unpivot_values_first: bool = False
+    #: Words that look like columns and are none.
+    pseudo_columns: str = ""
+
+    # Writes
+    #: An INSERT with fewer values than columns fills the first columns.
+    short_inserts: bool = False
+    #: ``PARTITION (day)`` names columns, not partitions.
+    partition_columns: bool = False
+    #: In MERGE, ``INSERT *`` pairs columns by position.
+    positional_stars: bool = False
+    #: ``SELECT ... INTO x`` creates a table.
+    select_into: bool = False
+    #: In ``SET a = b, c = a``, c gets the new a.
+    ordered_assignments: bool = False
+    #: ``CREATE TABLE t (a INT) SELECT b`` has both columns, matched by name.
+    create_appends: bool = False
+
+
+_STANDARD = Traits(
+    ("", "postgres", "snowflake", "tsql", "mysql", "bigquery"),
+    dollar_quotes=True,
+    lateral_aliases="earlier",
+    implicit_recursion=True,
+    partition_columns=True,
+    select_into=True,
+)
+_POSTGRES = Traits(
+    ("postgres",),
+    usual_schema="public",
+    nested_comments=True,
+    dollar_quotes=True,
+    row_values=True,
+    implied_names=True,
+    pseudo_columns="ctid xmin xmax tableoid user found sqlerrm sqlstate",
+    short_inserts=True,
+    select_into=True,
+)
+_HIVE = Traits(
+    ("hive", "spark"),
+    name_parts=2,
+    usual_schema="default",
+    rename_moves=True,
+    string_quotes="'\"",
+    name_quotes="`",
+    backslash_escapes=True,
+    struct_paths=True,
+    pseudo_columns="input__file__name block__offset__inside__file grouping__id _metadata",
+    partition_columns=True,
+)
+_SPARK = replace(
+    _HIVE,
+    parsers=("spark", "databricks"),
+    rename_moves=False,
+    nested_comments=True,
+    lateral_aliases="earlier",
+)
+_TRINO = Traits(("trino",), rename_moves=True, struct_paths=True, pseudo_columns="$path $bucket")
 
 DIALECTS = {
-    "athena": Traits(usual_schema="default"),
-    "bigquery": Traits(),
-    "clickhouse": Traits(2, "default"),
-    "databricks": Traits(usual_schema="default"),
-    "duckdb": Traits(usual_schema="main"),
-    "hive": Traits(2, "default"),
-    "mysql": Traits(2),
-    "oracle": Traits(2),
-    "postgres": Traits(usual_schema="public"),
-    "redshift": Traits(usual_schema="public"),
-    "snowflake": Traits(usual_schema="PUBLIC"),
-    "spark": Traits(2, "default"),
-    "sqlite": Traits(2, "main"),
-    "teradata": Traits(2),
-    "trino": Traits(),
-    "tsql": Traits(usual_schema="dbo"),
+    "athena": replace(_TRINO, usual_schema="default"),
+    "bigquery": Traits(
+        ("bigquery",),
+        exact_tables=True,
+        string_quotes="'\"",
+        name_quotes="`",
+        line_comments=("--", "#"),
+        backslash_escapes=True,
+        struct_paths=True,
+        unnests_paths=True,
+        row_values=True,
+        unpivot_values_first=True,
+        pseudo_columns="_partitiontime _partitiondate _table_suffix _file_name",
+    ),
+    "clickhouse": Traits(
+        ("clickhouse",),
+        name_parts=2,
+        usual_schema="default",
+        rename_moves=True,
+        line_comments=("--", "#", "//"),
+        nested_comments=True,
+        backslash_escapes=True,
+        dollar_quotes=True,
+        lateral_aliases="any",
+        alias_wins=True,
+        join_keys="in place",
+        struct_paths=True,
+        pseudo_columns="_part _partition_id _table _file _path _shard_num",
+        create_appends=True,
+    ),
+    "databricks": replace(_SPARK, parsers=("databricks",), name_parts=3, dollar_quotes=True),
+    "duckdb": Traits(
+        ("duckdb",),
+        usual_schema="main",
+        uses_database=True,
+        attaches_files=True,
+        nested_comments=True,
+        dollar_quotes=True,
+        lateral_aliases="earlier",
+        implicit_lateral=True,
+        join_keys="in place",
+        struct_paths=True,
+        row_values=True,
+        pseudo_columns="rowid",
+        positional_stars=True,
+    ),
+    "hive": _HIVE,
+    "mysql": Traits(
+        ("mysql",),
+        name_parts=2,
+        rename_moves=True,
+        string_quotes="'\"",
+        name_quotes="`",
+        line_comments=(r"--(?!\S)", "#"),
+        backslash_escapes=True,
+        join_keys="outer first",
+        ordered_assignments=True,
+        create_appends=True,
+    ),
+    "oracle": Traits(
+        ("oracle",),
+        name_parts=2,
+        declare_section=True,
+        client_lines=r"(?:PROMPT|REM|SPOOL|WHENEVER|DEFINE|SHOW|SET (?!TRANS|ROLE|CONSTR)\w+)\b",
+        implicit_recursion=True,
+        pseudo_columns="rownum rowid level user uid sysdate systimestamp ora_rowscn sqlcode sqlerrm"
+        " connect_by_isleaf connect_by_iscycle",
+    ),
+    "postgres": _POSTGRES,
+    "redshift": replace(
+        _POSTGRES,
+        parsers=("redshift", "postgres"),
+        backslash_escapes=True,
+        lateral_aliases="earlier",
+        struct_paths=True,
+        unnests_paths=True,
+        row_values=False,
+        pseudo_columns="user sysdate current_user_id found sqlerrm sqlstate $path $size",
+    ),
+    "snowflake": Traits(
+        ("snowflake",),
+        usual_schema="PUBLIC",
+        uses_database=True,
+        rename_moves=True,
+        line_comments=("--", "(?<![:/])//"),
+        backslash_escapes=True,
+        dollar_quotes=True,
+        declare_section=True,
+        lateral_aliases="earlier",
+        implicit_recursion=True,
+        numbered_columns=True,
+        pseudo_columns="level metadata$action metadata$isupdate metadata$row_id metadata$filename"
+        " metadata$file_row_number metadata$file_last_modified sqlrowcount sqlerrm sqlcode",
+    ),
+    "spark": _SPARK,
+    "sqlite": Traits(
+        ("sqlite",),
+        name_parts=2,
+        usual_schema="main",
+        name_quotes='"`[',
+        implicit_recursion=True,
+        join_keys="in place",
+        pseudo_columns="rowid _rowid_",
+    ),
+    "teradata": Traits(
+        ("teradata", ""),
+        name_parts=2,
+        rename_moves=True,
+        lateral_aliases="any",
+        pseudo_columns="date time user session database activity_count",
+    ),
+    "trino": _TRINO,
+    "tsql": Traits(
+        ("tsql",),
+        usual_schema="dbo",
+        uses_database=True,
+        name_quotes='"[',
+        nested_comments=True,
+        transact=True,
+        client_lines=r":(?:SETVAR|ON ERROR|CONNECT)\b",
+        implicit_recursion=True,
+        unpivot_values_first=True,
+        pseudo_columns="$action $identity system_user user",
+        select_into=True,
+    ),
 }
-_STANDARD = Traits()
 
 _OTHER_NAMES = {
     "athena": "awsathena",

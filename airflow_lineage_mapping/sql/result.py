@@ -25,6 +25,12 @@ Change = Literal["CREATE", "OVERWRITE", "TRUNCATE", "ALTER", "RENAME", "DROP"]
 ProblemKind = Literal["statement", "columns", "limit"]
 
 
+class Recalled(tuple[str, ...]):
+    """Columns that may be out of date. Give them so in ``schemas``: an INSERT with fewer values is
+    then a gap, even where the engine would fill the first columns.
+    """
+
+
 class Edge(NamedTuple):
     """One source column's part in one target column, or in the whole target table."""
 
@@ -73,7 +79,7 @@ class Lineage:
     edges: list[Edge] = field(default_factory=list)
     problems: list[SqlProblem] = field(default_factory=list)
     statements: int = 0
-    #: The inputs and outputs that are files or stages. Edges never name them.
+    #: The inputs and outputs that are files or stages. Edges may name them too.
     files: set[str] = field(default_factory=set)
     #: An entry for each output, and a DROP for each table that was only dropped (no output).
     writes: dict[str, Write] = field(default_factory=dict)

@@ -1,0 +1,227 @@
+"""Which table a name means at this point of a script.
+
+A bare name is a temporary table if there is one, then the first table on the search path that is
+known to exist, and otherwise a table in the path's first schema.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from functools import cached_property, lru_cache
+
+from airflow_lineage_mapping.sql.dialects import Traits
+from airflow_lineage_mapping.sql.limits import Unreadable
+from airflow_lineage_mapping.sql.parsing import normal_form
+from airflow_lineage_mapping.sql.result import Recalled, Schemas
+from airflow_lineage_mapping.sql.tables import Table
+from airflow_lineage_mapping.sql.text.lexer import UNKNOWN
+from airflow_lineage_mapping.sql.text.span import Name
+
+Parts = tuple[str, ...]
+_TEMPORARY_SCHEMAS = {"pg_temp", "_session", "global_temp", "temp", "session", "system"}
+_NOT_A_NAME = re.compile(rf"{UNKNOWN}|\*\*\*|^\?$|\$\{{|\{{\{{", re.I)
+
+
+@lru_cache(maxsize=2)
+def _by_lower_case(names: tuple[str, ...]) -> dict[str, str | None]:
+    """Cached, because callers pass the same large mapping again and again."""
+    index: dict[str, str | None] = {}
+    for name in names:
+        index[name.lower()] = None if name.lower() in index else name
+    return index
+
+
+class Catalog:
+    def __init__(
+        self, traits: Traits, database: str | None, schema: str | None, schemas: Schemas | None
+    ) -> None:
+        self._traits = traits
+        self._schemas = schemas or {}
+        if traits.name_parts == 2 and database and schema in (None, "", database):
+            database, schema = None, database
+        self.database = self._default(database) if database else None
+        self.search_path = [self._default(schema)] if schema else []
+        self.first_path = self.search_path
+        self.databases = {self.database}
+        #: Every table met, with those that are gone.
+        self.tables: list[Table] = []
+        self._lasting: dict[Parts, Table] = {}
+        self._temporary: dict[str, Table] = {}
+        self._files: dict[str, Table] = {}
+        self._found: dict[Parts, tuple[Parts, Sequence[str] | None]] = {}
+
+    def _default(self, name: str) -> str:
+        """Snowflake and Oracle read a connection's ``sales`` as SALES; PostgreSQL keeps ``Sales``."""
+        if name.startswith('"'):
+            return self.normal(name.strip('"'), True)
+        return self.normal(name, quoted=not self.normal("a", False).isupper())
+
+    def normal(self, text: str, quoted: bool) -> str:
+        traits = self._traits
+        return text if traits.exact_tables else normal_form(traits.parsers[0], text, quoted)
+
+    def normal_parts(self, name: Name) -> Parts:
+        if self._traits.exact_tables:  # `project.dataset.table` is one token
+            return tuple(".".join(text for text, _ in name).split("."))
+        return tuple([self.normal(text, quoted) for text, quoted in name])
+
+    def is_database(self, name: str) -> bool:
+        """In DuckDB, where a name may be that of a database or of a schema."""
+        keys = self._lower_case_keys
+        return name in self.databases or any(
+            k.startswith(f"{name}.") and k.count(".") > 1 for k in keys
+        )
+
+    def candidates(self, name: Name) -> list[Parts]:
+        """The full names that a name may stand for, the likeliest first."""
+        if any(_NOT_A_NAME.search(text) for text, _ in name):
+            raise Unreadable("A table's name is masked, or comes from a parameter.")
+        parts = self.normal_parts(name)
+        database = (self.database,) if self.database else ()
+        usual = self._traits.usual_schema or ""
+        if len(parts) == 1:
+            return [(*database, schema, *parts) for schema in self.search_path] or [parts]
+        if len(parts) > 2:
+            return [tuple(part or usual for part in parts)]
+        if not self._traits.attaches_files:
+            return [database + parts]
+        attached = (parts[0], usual, parts[1])
+        return [attached] if parts[0] in self.databases else [database + parts, attached]
+
+    def table(self, name: Name) -> Table:
+        candidates = self.candidates(name)
+        if temporary := self._find_temporary(name, candidates[0]):
+            return temporary
+        known = (parts for parts in candidates if self._exists(parts, name))
+        parts = next(known, candidates[0]) if len(candidates) > 1 else candidates[0]
+        if name[-1][0].startswith(("#", "@")):  # made by an earlier task in the same session
+            return self.create(name, temporary=True)
+        spelt, columns = self._look_up(parts, name)
+        table = self._lasting.get(spelt)
+        if table is None or table.is_gone:
+            table = self._add(Table(spelt, None if table else columns))
+            table.may_be_stale = isinstance(columns, Recalled)
+        return table
+
+    def _find_temporary(self, name: Name, parts: Parts) -> Table | None:
+        table = self._temporary.get(parts[-1].lower())
+        if table is None or table.is_gone:
+            return None
+        if len(name) == 1 and len(self.normal_parts(name)) == 1:
+            return table
+        if parts[-2].lower() in _TEMPORARY_SCHEMAS or parts[-1].startswith("#"):
+            return table
+        # Only in Snowflake and Oracle does a temporary table live in an ordinary schema.
+        in_schema = self._traits.declare_section or self._traits.name_parts == 2
+        return table if in_schema and table.parts == parts else None
+
+    def _exists(self, parts: Parts, name: Name) -> bool:
+        spelt, columns = self._look_up(parts, name)
+        table = self._lasting.get(spelt)
+        return not table.is_gone if table else columns is not None
+
+    def target(self, dotted: str) -> Table:
+        """The table that the caller says a bare query fills. It keeps the caller's spelling."""
+        given = tuple(dotted.split("."))
+        name = [(part, True) for part in given]
+        parts = self.candidates(name)[0]
+        table = self.table(name)
+        table.parts = parts[: -len(given)] + given if table.columns is None else table.parts
+        return table
+
+    def made(self, name: Name) -> Table | None:
+        """The table of that name, if the script has met it and it is still there."""
+        parts = self.candidates(name)[0]
+        table = self._find_temporary(name, parts) or self._lasting.get(self.spelt(parts, name))
+        return table if table and not table.is_gone else None
+
+    def create(self, name: Name, *, temporary: bool = False) -> Table:
+        """A new table, which takes the name from any that has it."""
+        parts = self.candidates(name)[0]
+        in_session = len(parts) > 1 and parts[-2].lower() in ("pg_temp", "_session")
+        temporary = temporary or in_session or parts[-1].startswith(("#", "@"))
+        table = Table(parts if temporary else self.spelt(parts, name), None)
+        table.is_temporary = temporary
+        return self._add(table)
+
+    def _add(self, table: Table) -> Table:
+        self.tables.append(table)
+        self.register(table)
+        return table
+
+    def register(self, table: Table) -> None:
+        if table.is_temporary:
+            self._temporary[table.parts[-1].lower()] = table
+        else:
+            self._lasting[table.parts] = table
+
+    def copy_of(self, table: Table) -> Table:
+        """An empty table of the same shape, yet to be registered."""
+        copy = Table(table.parts, None)
+        copy.reshape(table.layout)
+        copy.is_temporary, copy.may_be_stale = table.is_temporary, table.may_be_stale
+        self.tables.append(copy)
+        return copy
+
+    def vacate(self, table: Table) -> None:
+        """Free a table's name, as before it takes another."""
+        stand_in = Table(table.parts, None)
+        stand_in.is_temporary = table.is_temporary
+        stand_in.is_gone = stand_in.is_stand_in = True
+        self._add(stand_in)
+
+    def file(self, location: str) -> Table:
+        if _NOT_A_NAME.search(re.sub(r"//[^/]*@", "//", location.partition("?")[0] or "?")):
+            raise Unreadable("A file's name is masked, or comes from a parameter.")
+        if stage := re.fullmatch(r"@(%?)([^/~]+)(.*)", location):
+            name = [(part.strip('"'), part.startswith('"')) for part in stage[2].split(".")]
+            *place, last = self.candidates(name)[0]
+            location = f"@{'.'.join([*place, stage[1] + last])}{stage[3]}"
+        elif "://" in location:  # neither a password nor a signature is part of the name
+            location = re.sub(
+                r"//[^/@]*:[^/@]*@|\?[^/]*=.*", lambda m: "//" * (m[0][0] == "/"), location
+            )
+        if location not in self._files:
+            table = self._files[location] = Table((location,), None)
+            table.is_file = True
+            self.tables.append(table)
+        return self._files[location]
+
+    def spelt(self, parts: Parts, name: Name) -> Parts:
+        return self._look_up(parts, name)[0]
+
+    def _look_up(self, parts: Parts, name: Name) -> tuple[Parts, Sequence[str] | None]:
+        if parts not in self._found:
+            self._found[parts] = self._ask(parts, name)
+        return self._found[parts]
+
+    def _ask(self, parts: Parts, name: Name) -> tuple[Parts, Sequence[str] | None]:
+        """The name as ``schemas`` spells it, and its columns there."""
+        dotted, schemas = ".".join(parts), self._schemas
+        if not isinstance(schemas, Mapping):
+            written = ".".join([*parts[: -len(name)], *(text for text, _ in name)])
+            other_cases = [written] if written.lower() == dotted.lower() else []
+            for key in dict.fromkeys([dotted, *other_cases, dotted.lower(), dotted.upper()]):
+                if (columns := schemas(key)) is not None:
+                    return _respelt(parts, key), columns
+            return parts, None
+        # A key may leave out the parts that are the defaults.
+        defaults = (self.database, *self.first_path[:1])[self.database is None :]
+        for start in range(len(parts)):
+            short = ".".join(parts[start:])
+            found = short if short in schemas else self._lower_case_keys.get(short.lower())
+            if found:
+                return parts[:start] + _respelt(parts[start:], found), schemas[found]
+            if parts[: start + 1] != defaults[: start + 1]:
+                break
+        return parts, None
+
+    @cached_property
+    def _lower_case_keys(self) -> dict[str, str | None]:
+        return _by_lower_case(tuple(self._schemas)) if isinstance(self._schemas, Mapping) else {}
+
+
+def _respelt(parts: Parts, dotted: str) -> Parts:
+    pieces = tuple(dotted.split("."))
+    return pieces if len(pieces) == len(parts) else parts

@@ -1,0 +1,247 @@
+"""The graph that tracing builds: what each value is made of, down to the columns of tables.
+
+Nothing is resolved until the script ends. So a CTE costs the same however often it is read, a
+recursive one is a cycle, and a table can turn out to be temporary after it was read.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from sqlglot import exp
+
+    from airflow_lineage_mapping.sql.tables import Content, Table
+
+# How a part takes part. MASKED is a flag on the first three; from CONDITIONAL on, no value flows.
+IDENTITY, TRANSFORMATION, AGGREGATION, MASKED = 0, 1, 2, 4
+CONDITIONAL, WINDOW, JOIN, FILTER, GROUP_BY, SORT = range(8, 14)
+
+
+def _then(outer: int, inner: int) -> int:
+    if outer >= CONDITIONAL or inner >= CONDITIONAL:
+        return outer if outer >= CONDITIONAL else inner
+    return max(outer & 3, inner & 3) | (outer | inner) & MASKED
+
+
+#: THEN[outer][inner]: how the part of a part takes part.
+THEN = [[_then(outer, inner) for inner in range(SORT + 1)] for outer in range(SORT + 1)]
+_MAX_FIELD_DEPTH = 6
+
+
+class Place(NamedTuple):
+    statement: int
+    line: int
+
+
+class Flow:
+    """A value, or all that decides a relation's rows."""
+
+    __slots__ = ("fields", "keeps_fields", "node", "parts")
+
+    def __init__(self, parts: list[tuple[int, Flow]], node: exp.Expr | None = None) -> None:
+        self.parts = parts
+        #: The expression that describes it.
+        self.node = node
+        #: Set for a struct or a whole row.
+        self.fields: Relation | None = None
+        #: An array or an element of one has the fields of its parts.
+        self.keeps_fields = False
+
+    @property
+    def is_constant(self) -> bool:
+        return type(self) is Flow and not self.parts
+
+    def field(self, name: str, depth: int = _MAX_FIELD_DEPTH) -> Flow:
+        """One field. Unless the query built the struct, its source is the whole column."""
+        if self.fields is not None and (found := self.fields.known_or_open(name)):
+            return found
+        if self.keeps_fields and depth:
+            parts = [
+                (how, part.field(name, depth - 1) if how < CONDITIONAL else part)
+                for how, part in self.parts
+            ]
+            return Flow(parts, self.node)
+        return Flow([(TRANSFORMATION, self)])
+
+    def shape(self) -> Relation | None:
+        """The fields, if they are known."""
+        flow: Flow | None = self
+        for _ in range(_MAX_FIELD_DEPTH):
+            if flow is None or flow.fields is not None or not flow.keeps_fields:
+                break
+            flow = next((part for how, part in flow.parts if how < CONDITIONAL), None)
+        return flow.fields if flow else None
+
+
+#: A constant.
+NOTHING = Flow([])
+
+
+class Origin(Flow):
+    """A table's column or, with no column, the reading of its rows."""
+
+    __slots__ = ("column", "content", "table")
+
+    def __init__(self, table: Table, column: str | None, content: Content | None) -> None:
+        self.parts = NOTHING.parts
+        self.node = self.fields = None
+        self.keeps_fields = False
+        self.table = table
+        self.column = column
+        #: What the script had put into the table when it was read.
+        self.content = content
+
+
+class Gap(Flow):
+    """A value whose source is not known. It is a problem only if it reaches an output."""
+
+    __slots__ = ("message", "place")
+
+    def __init__(self, message: str, place: Place | None = None) -> None:
+        super().__init__([])
+        self.message = message
+        self.place = place
+
+
+def merged(flows: Iterable[Flow], how: int = IDENTITY) -> Flow:
+    return Flow([(how, flow) for flow in flows])
+
+
+class Column:
+    __slots__ = ("flow", "name")
+
+    def __init__(self, name: str | None, flow: Flow) -> None:
+        self.name = name
+        self.flow = flow
+
+
+@dataclass(frozen=True, eq=False)
+class Wildcard:
+    """Any number of columns whose names are not known: ``*`` of a table with no schema."""
+
+    label: str
+    make: Callable[[str], Flow]
+    #: In lower case, names that it is known to have, and known not to have.
+    seen: set[str] = field(default_factory=set)
+    hidden: frozenset[str] = frozenset()
+    #: What else may feed its columns.
+    doubt: Gap | None = None
+    #: The fields of an array's element: not part of ``*``, and a last resort for a bare name.
+    weak: bool = False
+
+    def column(self, name: str) -> Flow:
+        self.seen.add(name.lower())
+        flow = self.make(name)
+        return flow if self.doubt is None else merged((flow, self.doubt))
+
+    def gap(self) -> Gap:
+        return Gap(f"* cannot be expanded: the columns of {self.label} are not known.")
+
+
+Item = Column | Wildcard
+
+
+def flow_of(item: Item) -> Flow:
+    return item.flow if isinstance(item, Column) else item.gap()
+
+
+class Relation:
+    """The columns of a table or a query, in order, and what decides its rows."""
+
+    __slots__ = ("_index", "items", "rows", "table", "wildcards")
+
+    def __init__(self, items: list[Item], rows: Flow = NOTHING, table: Table | None = None) -> None:
+        self.items = items
+        self.rows = rows
+        #: The table that changes if the relation is the target of an UPDATE or a DELETE.
+        self.table = table
+        self.wildcards = [item for item in items if type(item) is Wildcard]
+        self._index: dict[str, Column] | None = None
+
+    def find(self, name: str) -> Column | None:
+        """A known column: of exactly that name, or else of that name in another case."""
+        index = self._index
+        if index is None:
+            named = [(c.name, c) for c in reversed(self.items) if type(c) is Column and c.name]
+            index = self._index = {name.lower(): column for name, column in named}
+            index.update(named)
+        return index.get(name) or index.get(name.lower())
+
+    def known_or_open(self, name: str) -> Flow | None:
+        column = self.find(name)
+        return column.flow if column else pick_wildcard(self.wildcards, name)
+
+    def starred(self) -> list[Item]:
+        """What ``*`` stands for."""
+        if not self.wildcards:
+            return self.items
+        return [item for item in self.items if not (type(item) is Wildcard and item.weak)]
+
+    def as_value(self) -> Flow:
+        row = merged(map(flow_of, self.starred()), TRANSFORMATION)
+        row.fields = self
+        return row
+
+    def renamed(self, names: list[str]) -> Relation:
+        """``AS t (a, b)``: the names replace the first ones."""
+        items = self.starred()
+        known = next((i for i, item in enumerate(items) if type(item) is Wildcard), len(items))
+        unknown = items[known] if known < len(items) else None
+        beyond = flow_of(unknown) if unknown else Gap("A column list is longer than its query.")
+        first: list[Item] = [
+            Column(name, flow_of(items[i]) if i < known else beyond) for i, name in enumerate(names)
+        ]
+        return Relation(first + items[min(len(names), known) :], self.rows, self.table)
+
+
+def pick_wildcard(wildcards: list[Wildcard], name: str) -> Flow | None:
+    """The column of the one wildcard that can have it; a Gap if several can."""
+    folded = name.lower()
+    able = [wildcard for wildcard in wildcards if folded not in wildcard.hidden]
+    if len(able) > 1:
+        able = [w for w in able if not w.weak] or able
+        able = [w for w in able if folded in w.seen] or able
+    if len(able) > 1:
+        labels = " or ".join(sorted({wildcard.label for wildcard in able})[:4])
+        return Gap(f"Column {name} may belong to {labels}, whose columns are not known.")
+    return able[0].column(name) if able else None
+
+
+def leaves(root: Flow) -> Iterator[tuple[Origin | Gap, int, exp.Expr | None]]:
+    """Each lasting column or gap behind a flow, how it takes part, and the outermost expression."""
+    stack: list[tuple[Flow, int, exp.Expr | None]] = [(root, IDENTITY, None)]
+    seen: set[tuple[Flow, int]] = set()
+    while stack:
+        flow, how, node = stack.pop()
+        if (flow, how) in seen:
+            continue
+        seen.add((flow, how))
+        if type(flow) is Origin:
+            if not flow.table.is_traced_through:
+                yield flow, how, node
+            elif flow.content is not None:
+                stack.append((flow.content.behind(flow.column), how, node))
+        elif type(flow) is Gap:
+            yield flow, how, node
+        else:
+            then = THEN[how]
+            if node is None:
+                node = flow.node
+            stack += [(part, then[inner], node) for inner, part in reversed(flow.parts)]
+
+
+def tables_read(rows: Flow) -> set[Table]:
+    """The tables that a relation reads. A CTE that nothing uses reads none."""
+    tables, stack, seen = set(), [rows], {rows}
+    while stack:
+        flow = stack.pop()
+        if type(flow) is Origin:
+            tables.add(flow.table)
+        for how, part in flow.parts:
+            if how == IDENTITY and part not in seen:
+                seen.add(part)
+                stack.append(part)
+    return tables

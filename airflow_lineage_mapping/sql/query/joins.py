@@ -1,0 +1,295 @@
+"""Fill a scope from a FROM clause: tables, subqueries, functions and the joins between them."""
+
+from __future__ import annotations
+
+import re
+
+from sqlglot import exp
+
+from airflow_lineage_mapping.sql.flow import (
+    FILTER,
+    JOIN,
+    NOTHING,
+    TRANSFORMATION,
+    Column,
+    Flow,
+    Item,
+    Relation,
+    Wildcard,
+    flow_of,
+    merged,
+)
+from airflow_lineage_mapping.sql.limits import Unreadable
+from airflow_lineage_mapping.sql.query import table_functions
+from airflow_lineage_mapping.sql.query.expressions import trace
+from airflow_lineage_mapping.sql.query.pivots import pivot
+from airflow_lineage_mapping.sql.query.scope import Scope
+from airflow_lineage_mapping.sql.query.stars import unknown_columns, without
+from airflow_lineage_mapping.sql.query.table_functions import alias_columns
+from airflow_lineage_mapping.sql.text.span import Name, dotted_name
+
+_FILE = re.compile(r".*(?:/.*|\.(?:csv|tsv|parquet|json|jsonl|ndjson|xlsx|gz|zst))", re.I | re.S)
+_FILE_FORMATS = {"parquet", "delta", "csv", "json", "orc", "avro", "text", "binaryfile"}
+
+
+def add_condition(node: exp.Expr | None, scope: Scope, how: int) -> None:
+    """Each operand of AND on its own, so that an edge is described by the test that concerns it."""
+    stack = [node] if node else []
+    while stack:
+        node = stack.pop()
+        if type(node) is exp.And:
+            stack += (node.expression, node.this)
+        else:
+            scope.rows.parts.append((how, trace(node, scope)))
+
+
+def read_from(select: exp.Expr, scope: Scope) -> None:
+    if clause := select.args.get("from_"):
+        read_source(clause.this, scope)
+    _read_joins(select, scope, 0)
+
+
+def _read_joins(owner: exp.Expr, scope: Scope, first: int) -> None:
+    """``first`` is where the relations that USING and PIVOT look at begin in ``scope.visible``."""
+    for key, nodes in owner.args.items():  # in the order written
+        if key == "laterals":
+            for lateral in nodes or ():
+                read_source(lateral, scope)
+        elif key == "joins":
+            for join in nodes or ():
+                if not any(join.args.get(k) for k in ("on", "using", "kind", "side", "method")):
+                    first = len(scope.visible)  # a comma binds less tightly than JOIN
+                _join(join, scope, first)
+        elif key == "pivots" and type(owner) is exp.Select:
+            _pivot_all(nodes or (), scope, first)
+
+
+def read_source(node: exp.Expr, scope: Scope) -> None:
+    first = len(scope.visible)
+    while type(node) is exp.Final:
+        node = node.this
+    alias = node.args.get("alias")
+    if type(node) is exp.Subquery and _is_join(node.this):
+        read_source(node.this, scope)
+        if alias:
+            _name(Relation(_take(scope, first)), [], alias, scope)
+    elif found := _relation(node, scope):
+        _name(*found, alias, scope)
+    else:
+        table_functions.add_function(node, scope)
+    _pivot_all(node.args.get("pivots") or (), scope, first)
+    _read_joins(node, scope, first)
+
+
+def _is_join(node: exp.Expr) -> bool:
+    """Whether parentheses hold ``a JOIN b`` and not a query."""
+    while type(node) is exp.Subquery and not node.args.get("joins") and not node.alias:
+        node = node.this
+    return type(node) in (exp.Table, exp.Subquery, exp.Unnest, exp.Lateral)
+
+
+def _take(scope: Scope, first: int) -> list[Item]:
+    """Remove relations from the scope, to come back as one."""
+    items = [item for relation in scope.visible[first:] for item in relation.items]
+    del scope.visible[first:]
+    return items
+
+
+def _name(relation: Relation, names: list[str], alias: exp.Expr | None, scope: Scope) -> None:
+    if type(alias) is exp.TableAlias:
+        if columns := alias_columns(alias, scope):
+            relation = relation.renamed(columns)
+        if alias.this:
+            names = [alias.name]
+    scope.add(relation, *names)
+
+
+def _pivot_all(nodes: list[exp.Expr] | tuple[()], scope: Scope, first: int) -> None:
+    for node in nodes:
+        names = [name for name, known in scope.named.items() if known in scope.visible[first:]]
+        relation = pivot(node, scope, first)
+        del scope.visible[first:]
+        _name(relation, names, node.args.get("alias"), scope)
+
+
+def _relation(node: exp.Expr, scope: Scope) -> tuple[Relation, list[str]] | None:
+    """A source, and the names by which it is known if it has no alias. None for a function."""
+    kind, inner = type(node), node.args.get("this")
+    if kind is exp.Table and not node.args.get("rows_from"):
+        name = _table_name(node, scope)
+        is_path = (
+            name and name[1:] and scope.context.traits.unnests_paths and scope.source(name[0][0])
+        )
+        return _table(name, scope) if name and not is_path else None
+    if kind is exp.TableFromRows and inner is not None and inner.is_string:
+        return _table(dotted_name(inner.name), scope)
+    if kind is exp.Values:
+        return _values(node, scope), []
+    if kind is exp.Pivot and inner is not None and type(inner) is not exp.AtIndex:
+        own = scope.child()
+        read_source(inner, own)
+        return Relation(pivot(node, own, 0).items, own.rows), []
+    if kind is exp.Subquery and inner is not None:
+        sees_siblings = scope.context.traits.implicit_lateral or scope.outer is None
+        return scope.read_query(inner, scope if sees_siblings else scope.outer or scope), []
+    if kind is exp.Lateral and isinstance(inner, (exp.Query, exp.Values)):
+        return scope.read_query(inner, scope), [inner.alias] if inner.alias else []
+    if kind is exp.Select:
+        return scope.read_query(node, scope), []
+    return None
+
+
+def _table_name(node: exp.Expr, scope: Scope) -> Name | None:
+    """None if the "table" is a function."""
+    this = node.this
+    if type(this) is exp.Parameter:  # T-SQL's @rows
+        return [(f"@{this.name}", False)] if scope.context.traits.transact else [("?", True)]
+    if type(this) is exp.Placeholder:
+        return [("?", True)]
+    if isinstance(this, exp.Func):
+        if this.key != "dynamicidentifier" and this.name.upper() != "IDENTIFIER":
+            return None
+        argument = this.expressions[0] if this.expressions else this.this
+        known = scope.context.strings
+        text = argument.name if argument.is_string else known.get(f"@{argument.name.lower()}")
+        return dotted_name(text or known.get(argument.name.lower()) or "?")
+    if type(this) is exp.Dot and isinstance(this.expression, exp.Func):
+        return None
+    name: Name = []
+    for part in (
+        node.args.get("catalog"),
+        node.args.get("db"),
+        *(this.flatten() if type(this) is exp.Dot else [this]),
+    ):
+        if isinstance(part, exp.Expr):
+            mark = "##" if part.args.get("global_") else "#" if part.args.get("temporary") else ""
+            name.append(
+                (
+                    mark + part.name,
+                    type(part) is not exp.Identifier or bool(part.args.get("quoted")),
+                )
+            )
+        elif name:  # database..table
+            name.append(("", False))
+    return name
+
+
+def _table(name: Name, scope: Scope) -> tuple[Relation, list[str]]:
+    context = scope.context
+    traits, last = context.traits, name[-1][0]
+    if len(name) == 1:
+        if cte := scope.cte(context.normal(*name[0])):
+            return cte, [last]
+        if last.lower() == "dual":
+            return Relation([]), []
+    try:
+        if _is_file(name, scope):
+            return context.catalog.file(last).read(), [
+                re.split(r"[./]", last.rpartition("/")[2])[0]
+            ]
+        table = context.catalog.table(name)
+    except Unreadable as error:
+        context.report(str(error), "statement")
+        return Relation([unknown_columns(scope, "a table whose name is not known")]), [last]
+    parts = table.parts
+    return table.read(), [last.lstrip("#"), *(".".join(parts[-size:]) for size in (1, 2, 3))]
+
+
+def _is_file(name: Name, scope: Scope) -> bool:
+    traits, (last, quoted) = scope.context.traits, name[-1]
+    if len(name) == 2:  # Spark's parquet.`/path`
+        return name[0][0].lower() in _FILE_FORMATS and "/" in last
+    is_stage = traits.numbered_columns and last.startswith("@")
+    return len(name) == 1 and (
+        is_stage or (traits.attaches_files and quoted and bool(_FILE.fullmatch(last)))
+    )
+
+
+def _values(node: exp.Expr, scope: Scope) -> Relation:
+    columns: list[Flow] = []
+    for row in node.expressions:
+        cells = (
+            row.expressions if isinstance(row, (exp.Tuple, exp.Struct, exp.Anonymous)) else [row]
+        )
+        columns += [Flow([]) for _ in range(len(cells) - len(columns))]
+        for column, cell in zip(columns, cells, strict=False):
+            if (flow := trace(cell, scope)) is not NOTHING:
+                column.parts += merged([flow]).parts
+    prefix = "col" if scope.context.traits.partition_columns else "column"
+    names = (scope.context.normal(f"{prefix}{index + 1}", False) for index in range(len(columns)))
+    return Relation(list(map(Column, names, columns)))
+
+
+def _join(node: exp.Expr, scope: Scope, first: int) -> None:
+    scope.context.deadline.check()
+    args = node.args
+    kind = (args.get("kind") or "").upper()
+    if kind == "ARRAY":  # ClickHouse
+        for array in (node.this, *node.expressions):
+            element = Flow([(TRANSFORMATION, trace(array.unalias(), scope))], array)
+            if array.alias:
+                scope.add(Relation([Column(scope.context.name_of(array.args["alias"]), element)]))
+        return
+    middle = len(scope.visible)
+    read_source(node.this, scope)
+    for condition in ("on", "match_condition"):
+        add_condition(args.get(condition), scope, JOIN)
+    if args.get("using") or (args.get("method") or "").upper() == "NATURAL":
+        _join_by_name(node, scope, first, middle)
+    elif kind in ("SEMI", "ANTI") and not scope.context.traits.alias_wins:
+        keeps_right = (args.get("side") or "").upper() == "RIGHT"
+        del scope.visible[slice(first, middle) if keeps_right else slice(middle, None)]
+    _pivot_all(args.get("pivots") or (), scope, first)
+
+
+def _join_by_name(node: exp.Expr, scope: Scope, first: int, middle: int) -> None:
+    """USING and NATURAL: each key appears once, with the value of the side that is kept."""
+    context, side = scope.context, node.text("side").upper()
+    right = Relation(_take(scope, middle))
+    left = Relation(_take(scope, first))
+    names = [
+        context.name_of(key)
+        for using in node.args.get("using") or ()
+        for key in (using.expressions or [using])
+    ]
+    if not names:
+        names = [
+            c.name for c in left.items if isinstance(c, Column) and c.name and right.find(c.name)
+        ]
+        if unknown := left.wildcards or right.wildcards:
+            message = f"The keys of a NATURAL JOIN with {unknown[0].label} are not known."
+            scope.rows.parts.append((JOIN, context.gap(message)))
+    keys: dict[str, Item] = {}
+    for name in names:
+        missing = context.gap(f"The join key {name} is not in both tables, as they are known.")
+        ours, theirs = left.known_or_open(name) or missing, right.known_or_open(name) or missing
+        scope.rows.parts += [(JOIN, ours), (JOIN, theirs)]
+        flow = (
+            merged((ours, theirs), TRANSFORMATION)
+            if side == "FULL"
+            else theirs
+            if side == "RIGHT"
+            else ours
+        )
+        spelt = left.find(name)
+        keys[name.lower()] = Column(spelt.name if spelt else name, flow)
+    is_filter = node.text("kind").upper() in ("SEMI", "ANTI")
+    items = left.items if is_filter else _joined_items(left, right, keys, side, scope)
+    scope.visible.append(Relation(items))
+
+
+def _joined_items(
+    left: Relation, right: Relation, keys: dict[str, Item], side: str, scope: Scope
+) -> list[Item]:
+    order = scope.context.traits.join_keys
+    if order == "outer first" and side == "RIGHT":
+        left, right = right, left
+    rest = without(right.items, set(keys))
+    if order == "first" or left.wildcards:
+        placed_first = list(keys.values())
+        others = without(left.items, set(keys))
+        return placed_first + others + rest if order != "in place" else others + placed_first + rest
+    folded = [(item.name or "").lower() if isinstance(item, Column) else "" for item in left.items]
+    if order == "in place":
+        return [keys.get(name, item) for name, item in zip(folded, left.items, strict=True)] + rest
+    return [keys[name] for name in folded if name in keys] + without(left.items, set(keys)) + rest

@@ -1,0 +1,108 @@
+"""Trace a select list: name each item, expand stars, and let later clauses use the aliases."""
+
+from __future__ import annotations
+
+from sqlglot import exp
+
+from airflow_lineage_mapping.sql.flow import TRANSFORMATION, Column, Flow, Item, Relation, flow_of
+from airflow_lineage_mapping.sql.query.expressions import trace
+from airflow_lineage_mapping.sql.query.scope import Scope
+from airflow_lineage_mapping.sql.query.stars import expand_star, is_star, like, matching
+from airflow_lineage_mapping.sql.query.table_functions import generated_columns
+
+_GENERATORS = (exp.Explode, exp.Inline, exp.Stack, exp.QueryTransform)
+_PLAIN_FUNCTIONS = {"sum", "count", "min", "max", "avg", "coalesce", "lower", "upper", "round"}
+_PLAIN_FUNCTIONS |= {"abs", "case", "concat", "greatest", "least", "nullif", "rank", "lag", "lead"}
+
+
+def read_projections(nodes: list[exp.Expr], scope: Scope) -> list[Item]:
+    context = scope.context
+    lateral = context.traits.lateral_aliases
+    if lateral == "any":
+        for node in nodes:
+            if type(node) is exp.Alias:
+                scope.define(node.alias.lower(), node.this, trace)
+    scope.selecting = not scope.aliases_first
+    items: list[Item] = []
+    aliases: dict[str, Flow] = {}
+    for node in nodes:
+        if type(node) is exp.Alias and not _is_many(node.this):
+            name = context.name_of(node.args["alias"])
+            known = scope.alias(name.lower()) if lateral == "any" else None
+            flow = known if known and name.lower() not in aliases else trace(node.this, scope)
+            items.append(Column(name, flow))
+            aliases.setdefault(name.lower(), flow)
+            if lateral == "earlier":
+                scope.aliases[name.lower()] = flow
+        else:
+            items += _unaliased(node, scope)
+    scope.selecting = False
+    scope.aliases.update(aliases)
+    return items
+
+
+def _is_many(node: exp.Expr) -> bool:
+    """``COLUMNS(*) AS "new_\\0"``"""
+    return type(node) is exp.Columns
+
+
+def _unaliased(node: exp.Expr, scope: Scope) -> list[Item]:
+    kind = type(node)
+    if is_star(node):
+        return expand_star(node, scope, trace)
+    if kind is exp.Column:
+        return [Column(scope.context.name_of(node), trace(node, scope))]
+    if kind is exp.Aliases:
+        names = [scope.context.name_of(name) for name in node.expressions]
+        if is_star(node.this):
+            return Relation(expand_star(node.this, scope, trace)).renamed(names).items
+        return generated_columns(node.this, names, scope)
+    if kind in (exp.Like, exp.ILike) and is_star(node.this):
+        return matching(expand_star(node.this, scope, trace), like(node.expression.name))
+    if isinstance(node, _GENERATORS) and scope.context.traits.partition_columns:
+        return Relation(generated_columns(node, [], scope)).starred()
+    if many := _for_each_column(node, scope):
+        return many
+    return [Column(_implied_name(node, scope), trace(node, scope))]
+
+
+def _for_each_column(node: exp.Expr, scope: Scope) -> list[Item] | None:
+    """DuckDB's ``max(COLUMNS(*))`` and ClickHouse's ``* APPLY(max)`` are one item per column."""
+    if type(node) is exp.Apply:
+        inner = _unaliased(node.this, scope)
+        return [Column(None, Flow([(TRANSFORMATION, flow_of(item))])) for item in inner]
+    star = node.find(exp.Columns) if scope.context.traits.attaches_files else None
+    if star is None or star.args.get("unpack") or star.parent_select is not node.parent_select:
+        return None
+    items: list[Item] = []
+    pattern = node.alias if type(node) is exp.Alias else "\\0"
+    for item in expand_star(star, scope, trace):
+        if isinstance(item, Column):
+            scope.each_column = item
+            name = pattern.replace("\\0", item.name or "")
+            items.append(Column(None if "\\" in name else name, trace(node.unalias(), scope)))
+        else:
+            items.append(item)
+    scope.each_column = None
+    return items
+
+
+def _implied_name(node: exp.Expr, scope: Scope) -> str | None:
+    context = scope.context
+    implies = context.traits.implied_names
+    wrappers = (exp.Cast, exp.Window, exp.Filter, exp.WithinGroup, exp.Bracket, exp.Collate)
+    while type(node) is exp.Paren or (implies and isinstance(node, wrappers)):
+        node = node.this
+    if type(node) is exp.Column:
+        return context.name_of(node)
+    if type(node) is exp.Dot and type(node.expression) is exp.Identifier:
+        return context.name_of(node.expression)
+    if implies and type(node) is exp.Subquery and type(node.this) is exp.Select:
+        inner = node.this.expressions[0]
+        return context.name_of(inner.args["alias"]) if inner.alias else _implied_name(inner, scope)
+    if implies and isinstance(node, exp.Func) and not isinstance(node, exp.Binary):
+        # sqlglot has one class for synonyms, so only an unambiguous name can be given.
+        if isinstance(node, exp.Anonymous):
+            return node.name.lower()
+        return node.key if node.key in _PLAIN_FUNCTIONS else None
+    return None

@@ -1,0 +1,210 @@
+"""What a name means at one place in a query.
+
+A column that could belong to two tables is a gap: people act on lineage, and a wrong edge misleads
+them more than a missing one.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+
+from sqlglot import exp
+
+from airflow_lineage_mapping.sql.context import Context
+from airflow_lineage_mapping.sql.flow import (
+    IDENTITY,
+    NOTHING,
+    TRANSFORMATION,
+    Column,
+    Flow,
+    Gap,
+    Item,
+    Origin,
+    Relation,
+    pick_wildcard,
+)
+from airflow_lineage_mapping.sql.text.lexer import UNKNOWN
+
+_NO_COLUMNS = {"default", "nextval", "currval", "current_user", "session_user", "current_role"}
+_NO_COLUMNS |= {"current_schema", "current_catalog", "localtime", "localtimestamp", UNKNOWN}
+
+
+class Scope:
+    def __init__(
+        self,
+        context: Context,
+        read_query: Callable[[exp.Expr, Scope], Relation],
+        outer: Scope | None = None,
+    ) -> None:
+        self.context = context
+        self.read_query = read_query
+        self.outer = outer
+        self.ctes: dict[str, Relation] = {}
+        #: By alias or name, in lower case.
+        self.named: dict[str, Relation] = {}
+        #: Where bare names are looked for. A join with USING is one relation here.
+        self.visible: list[Relation] = []
+        #: The select items that may be used by name, in lower case; a function if not yet traced.
+        self.aliases: dict[str, Flow | Callable[[], Flow]] = {}
+        self.aliases_first = context.traits.alias_wins
+        #: In the select list, an alias and a column of an unknown table cannot be told apart.
+        self.selecting = False
+        self.windows: dict[str, exp.Expr] = {}
+        #: What COLUMNS(...) stands for while an item is traced once for each column.
+        self.each_column: Column | None = None
+        self.rows = Flow([])
+
+    def child(self) -> Scope:
+        return Scope(self.context, self.read_query, self)
+
+    def chain(self) -> Iterator[Scope]:
+        scope: Scope | None = self
+        while scope is not None:
+            yield scope
+            scope = scope.outer
+
+    def add(self, relation: Relation, *names: str) -> None:
+        self.visible.append(relation)
+        self.include(relation)
+        for name in names:
+            self.named[name.lower()] = relation
+
+    def include(self, relation: Relation) -> None:
+        """What decides that relation's rows decides ours."""
+        self.rows.parts.append((IDENTITY, relation.rows))
+
+    def subquery(self, node: exp.Expr) -> Relation:
+        relation = self.read_query(node, self)
+        self.include(relation)
+        return relation
+
+    def cte(self, name: str) -> Relation | None:
+        for scope in self.chain():
+            if scope.ctes and (found := scope.ctes.get(name) or scope.ctes.get(name.lower())):
+                return found
+        return None
+
+    def source(self, name: str) -> Relation | None:
+        name = name.lower()
+        return next((scope.named[name] for scope in self.chain() if name in scope.named), None)
+
+    def starred(self) -> list[Item]:
+        return [item for relation in self.visible for item in relation.starred()]
+
+    def resolve(self, path: list[str]) -> Flow:
+        """``[schema.][table.]column[.field...]``"""
+        if len(path) == 1:
+            return self._bare(path[0]) or self._missing(path[0])
+        flow, used = self._qualified(path)
+        for name in path[used:]:
+            flow = flow.field(name)
+        return flow
+
+    def _qualified(self, path: list[str]) -> tuple[Flow, int]:
+        for scope in self.chain():
+            for size in range(min(len(path) - 1, 3), 0, -1):
+                relation = scope.named.get(".".join(path[:size]).lower())
+                if relation is not None and (flow := relation.known_or_open(path[size])):
+                    return self._placed(flow), size + 1
+            if flow := scope.known(".".join(path)):  # ClickHouse's Nested columns
+                return flow, len(path)
+            if self.context.traits.struct_paths and (flow := scope.known(path[0])):
+                return flow, 1
+        return self._unmatched(path)
+
+    def _unmatched(self, path: list[str]) -> tuple[Flow, int]:
+        context, last = self.context, path[-1].lower()
+        if record := context.variables.get(path[0].lower()):
+            return record, 1
+        if last in _NO_COLUMNS or last in context.pseudo_columns:
+            return NOTHING, len(path)
+        relation = self.source(path[0])
+        if relation is not None and relation.table and type(relation.rows) is Origin:
+            # The schema is out of date: the SQL says whose column it is.
+            return Origin(relation.table, path[1], relation.table.content), 2
+        if relation is None and context.traits.struct_paths and (flow := self._bare(path[0])):
+            return flow, 1
+        return self._missing(".".join(path)), len(path)
+
+    def known(self, name: str) -> Flow | None:
+        """The column of this scope's relations that is known to have the name."""
+        found: Column | None = None
+        for relation in self.visible:
+            column = relation.find(name)
+            if column is None:
+                continue
+            if found is None or (found.name != name and column.name == name):
+                found = column
+            elif column.name == found.name and not self.context.traits.alias_wins:
+                return self.alias(name.lower()) or self.context.gap(
+                    f"Column {name} is in more than one table."
+                )
+        return found.flow if found else None
+
+    def define(self, folded: str, node: exp.Expr, trace: Callable[[exp.Expr, Scope], Flow]) -> None:
+        """An alias that is traced on first use. Within its own expression the name is a column."""
+
+        def traced() -> Flow:
+            del self.aliases[folded]
+            flow = self.aliases[folded] = trace(node, self)
+            return flow
+
+        self.aliases.setdefault(folded, traced)
+
+    def alias(self, folded: str) -> Flow | None:
+        found = self.aliases.get(folded)
+        return found if found is None or isinstance(found, Flow) else found()
+
+    def _bare(self, name: str) -> Flow | None:
+        folded = name.lower()
+        for scope in self.chain():
+            flow = scope.alias(folded) if scope.aliases_first else None
+            if flow := flow or scope.known(name) or scope._uncertain(name, folded):
+                return flow
+        return None
+
+    def _uncertain(self, name: str, folded: str) -> Flow | None:
+        """No relation here is known to have the name."""
+        context = self.context
+        wildcards = [wildcard for relation in self.visible for wildcard in relation.wildcards]
+        tables = [w for w in wildcards if not w.weak and folded not in w.hidden]
+        is_seen = any(folded in wildcard.seen for wildcard in tables)
+        if not is_seen and (flow := self.alias(folded)):
+            if tables and self.selecting:
+                return context.gap(f"{name} may be an alias or a column of {tables[0].label}.")
+            return flow
+        row = self.named.get(folded)
+        if row and context.traits.row_values and not (is_seen or _may_hold_namesake(row, folded)):
+            return row.as_value()
+        if not wildcards:
+            return None
+        if folded in context.variables or folded in context.pseudo_columns or folded in _NO_COLUMNS:
+            return None
+        if not is_seen and self.outer and any(s.known(name) for s in self.outer.chain()):
+            if not tables:
+                return None
+            return context.gap(f"Column {name} may belong to {tables[0].label} or the outer query.")
+        flow = pick_wildcard(wildcards, name)
+        return self._placed(flow) if flow else None
+
+    def _missing(self, name: str) -> Flow:
+        context, folded = self.context, name.lower()
+        if folded in context.variables:
+            return context.variables[folded]
+        if folded in _NO_COLUMNS or folded in context.pseudo_columns:
+            return NOTHING
+        if row := self.source(name):
+            return Flow([(TRANSFORMATION, row.as_value())])
+        return context.gap(f"Column {name} is in none of the query's tables, as they are known.")
+
+    def _placed(self, flow: Flow) -> Flow:
+        if type(flow) is Gap and flow.place is None:
+            flow.place = self.context.place
+        return flow
+
+
+def _may_hold_namesake(relation: Relation, name: str) -> bool:
+    """``SELECT status FROM status`` reads a column, not the row."""
+    return any(
+        w.label.lower().rpartition(".")[2] == name and not w.weak for w in relation.wildcards
+    )

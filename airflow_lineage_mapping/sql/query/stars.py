@@ -1,0 +1,137 @@
+"""Expand ``*``, ``t.*``, ``struct.*`` and ``COLUMNS(...)``, with their modifiers.
+
+A table whose columns are not known stays a Wildcard, through which a named column is still traced.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from fnmatch import fnmatchcase
+
+from sqlglot import exp
+
+from airflow_lineage_mapping.sql.flow import Column, Flow, Item, Wildcard, flow_of
+from airflow_lineage_mapping.sql.query.scope import Scope
+
+Trace = Callable[[exp.Expr, Scope], Flow]
+
+
+def is_star(node: exp.Expr) -> bool:
+    kind = type(node)
+    if kind is exp.Column:
+        return type(node.this) is exp.Star
+    if kind is exp.Dot:
+        return type(node.expression) is exp.Star
+    return kind is exp.Star or kind is exp.Columns
+
+
+def unknown_columns(scope: Scope, what: str) -> Wildcard:
+    gap = scope.context.gap(f"The columns of {what} cannot be traced.")
+    return Wildcard(what, lambda _: gap)
+
+
+def expand_star(node: exp.Expr, scope: Scope, trace: Trace) -> list[Item]:
+    if type(node) is exp.Columns:
+        return [scope.each_column] if scope.each_column else _chosen(node.this, scope, trace)
+    if type(node) is exp.Star:
+        return _modified(scope.starred(), node, scope, trace)
+    if type(node) is exp.Dot:
+        return _modified(_fields(trace(node.this, scope)), node.expression, scope, trace)
+    path = [
+        scope.context.name_of(node.args[k]) for k in ("catalog", "db", "table") if node.args.get(k)
+    ]
+    relation = scope.source(".".join(path))
+    if relation is None:
+        items = _fields(scope.resolve(path))
+    else:
+        items = relation.starred()
+    return _modified(items, node.this, scope, trace)
+
+
+def _fields(struct: Flow) -> list[Item]:
+    shape = struct.shape()
+    if shape is None:
+        return [Wildcard("a struct", struct.field)]
+    return [
+        Column(item.name, struct.field(item.name) if item.name else item.flow)
+        if isinstance(item, Column)
+        else replace(item, make=struct.field)
+        for item in shape.starred()
+    ]
+
+
+def _modified(items: list[Item], star: exp.Expr, scope: Scope, trace: Trace) -> list[Item]:
+    if not star.args:
+        return items
+    name_of = scope.context.name_of
+    if pattern := star.args.get("ilike"):
+        items = matching(items, like(pattern.name))
+    for column in star.args.get("except_") or ():
+        owner = scope.source(column.text("table")) if column.text("table") else None
+        if owner and (found := owner.find(name_of(column))):
+            items = _without_one(items, found)
+        elif owner or not column.text("table"):  # otherwise it is a field of a struct
+            items = without(items, {name_of(column).lower()})
+    for alias in star.args.get("replace") or ():
+        name = name_of(alias.args["alias"])
+        items = _substituted(items, name, Column(name, trace(alias.this, scope)))
+    for alias in star.args.get("rename") or ():
+        old = name_of(alias.this)
+        present = (
+            i for i in items if isinstance(i, Column) and (i.name or "").lower() == old.lower()
+        )
+        flow = flow_of(next(present, None) or Column(old, trace(alias.this, scope)))
+        items = _substituted(items, old, Column(name_of(alias.args["alias"]), flow))
+    return items
+
+
+def _without_one(items: list[Item], column: Column) -> list[Item]:
+    """``EXCLUDE (a.id)`` keeps b.id. After USING, the star has another object for the column."""
+    if column in items:
+        index = items.index(column)
+        return items[:index] + items[index + 1 :]
+    return without(items, {(column.name or "").lower()})
+
+
+def without(items: list[Item], names: set[str]) -> list[Item]:
+    """Drop columns by their names in lower case."""
+    return [
+        item if isinstance(item, Column) else replace(item, hidden=item.hidden | names)
+        for item in items
+        if not isinstance(item, Column) or (item.name or "").lower() not in names
+    ]
+
+
+def _substituted(items: list[Item], name: str, new: Column) -> list[Item]:
+    folded = name.lower()
+    for index, item in enumerate(items):
+        if isinstance(item, Column) and (item.name or "").lower() == folded:
+            return [*items[:index], new, *items[index + 1 :]]
+    return [*without(items, {folded}), new]
+
+
+def like(pattern: str) -> Callable[[str], object]:
+    glob = pattern.lower().replace("%", "*").replace("_", "?")
+    return lambda name: fnmatchcase(name.lower(), glob)
+
+
+def matching(items: list[Item], test: Callable[[str], object]) -> list[Item]:
+    return [item for item in items if not isinstance(item, Column) or test(item.name or "")]
+
+
+def _chosen(choice: exp.Expr, scope: Scope, trace: Trace) -> list[Item]:
+    """The argument of COLUMNS: a star, a list of names or a regular expression."""
+    if is_star(choice):
+        return expand_star(choice, scope, trace)
+    if isinstance(choice, exp.Array):
+        names = map(scope.context.name_of, choice.expressions)
+        return [Column(name, scope.resolve([name])) for name in names]
+    # A repeated group can take exponential time to match.
+    if choice.is_string and not re.search(r"\)[*+{]", choice.name):
+        try:
+            return matching(scope.starred(), re.compile(choice.name).search)
+        except re.error:
+            pass
+    return [unknown_columns(scope, "COLUMNS(...)")]

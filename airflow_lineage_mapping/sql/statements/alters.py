@@ -1,0 +1,216 @@
+"""ALTER, RENAME, swaps, DROP and TRUNCATE.
+
+A table that the script has filled takes its lineage along to a new name. Renaming any other table
+counts as copying it.
+"""
+
+from __future__ import annotations
+
+from airflow_lineage_mapping.sql.limits import Unreadable
+from airflow_lineage_mapping.sql.query.scope import Scope
+from airflow_lineage_mapping.sql.statements import changes, creates
+from airflow_lineage_mapping.sql.statements.assignments import by_name
+from airflow_lineage_mapping.sql.tables import Content, Table
+from airflow_lineage_mapping.sql.text.span import GROUP, NAME, STRING, WORD, Name, Span, dotted_name
+
+KIND = r"(?:(?:TEMPORARY|MATERIALIZED|EXTERNAL|FOREIGN|DYNAMIC|ICEBERG|SNAPSHOT) )*(?:TABLES?|VIEW)"
+_CLUSTER = rf"ON CLUSTER (?:{WORD}|{STRING})"
+_NOT_COLUMNS = (
+    r"CONSTRAINT|PRIMARY|FOREIGN|UNIQUE|CHECK|INDEX|KEY|(?:SUB)?PARTITIONS?|PROJECTION|PERIOD FOR"
+    r"|ROW ACCESS|ALL ROW|SEARCH OPTIMIZATION|CLUSTERING KEY|FULLTEXT|SPATIAL|STATISTICS|DEFAULT"
+    r"|DETACHED|PART|FEATURE|SUPPLEMENTAL|UNUSED|DATA METRIC|IF (?:NOT )?EXISTS PARTITION"
+)
+
+
+def _move(moves: list[tuple[Table, tuple[str, ...]]], scope: Scope) -> None:
+    """Give tables new names, all at once."""
+    catalog = scope.context.catalog
+    moved = []
+    for table, parts in moves:
+        old_name = table.name
+        catalog.vacate(table)
+        if not table.loads and table.content is None:
+            original, table = table, catalog.copy_of(table)
+            table.hold(Content())
+            table.write(original.read().items, original.read().rows, scope.context.place)
+            table.copied_from = original
+        table.parts, table.change, table.renamed_from = parts, "RENAME", old_name
+        table.reshape(table.layout)
+        moved.append(table)
+    for table in moved:
+        catalog.register(table)
+
+
+def _rename(table: Table, name: Name, scope: Scope) -> None:
+    catalog = scope.context.catalog
+    parts = catalog.candidates(name)[0]
+    if len(name) == 1 and not scope.context.traits.rename_moves:
+        given = catalog.normal_parts(name)
+        parts = table.parts[: -len(given)] + given
+    _move([(table, catalog.spelt(parts, name))], scope)
+
+
+def _swap(one: Table, other: Table, scope: Scope) -> None:
+    _move([(one, other.parts), (other, one.parts)], scope)
+
+
+def rename(span: Span, scope: Scope) -> None:
+    """``RENAME TABLE a TO b, c TO a`` and ClickHouse's ``EXCHANGE TABLES a AND b``."""
+    catalog = scope.context.catalog
+    span.take(r"RENAME|EXCHANGE")
+    if span.starts("USER|DATABASE|COLUMN|DICTIONARY|DICTIONARIES"):
+        return
+    span.take(rf"{KIND}|OBJECT(?: ::)?")
+    for pair in span.split():
+        table = catalog.table(pair.take_name())
+        if pair.take("AND"):
+            _swap(table, catalog.table(pair.take_name()), scope)
+        else:
+            pair.take("TO|AS")
+            _rename(table, pair.take_name(), scope)
+
+
+def sp_rename(arguments: Span, scope: Scope) -> None:
+    texts = [(entry.after("=") or entry).string() for entry in arguments.split()]
+    old, new, kind = [*texts, None, None, None][:3]
+    if not old or not new:
+        raise Unreadable("The names given to sp_rename are not constants.")
+    context, name = scope.context, dotted_name(old)
+    if (kind or "").upper() == "COLUMN":
+        table = context.catalog.table(name[:-1])
+        _rename_column(table, context.normal(*name[-1]), context.normal(new, True))
+    elif (kind or "OBJECT").upper() == "OBJECT":
+        _rename(context.catalog.table(name), dotted_name(new)[-1:], scope)
+
+
+def transfer(span: Span, scope: Scope) -> None:
+    """T-SQL's ``ALTER SCHEMA live TRANSFER staging.orders``."""
+    span.take("ALTER SCHEMA")
+    schema = span.take_name()
+    span.take("TRANSFER(?: OBJECT ::)?")
+    name = span.take_name()
+    _rename(scope.context.catalog.table(name), [*schema, name[-1]], scope)
+
+
+def drop(span: Span, scope: Scope) -> None:
+    span.take(rf"DROP {KIND}(?: IF EXISTS)?")
+    for entry in span.split():
+        table = scope.context.catalog.table(entry.take_name())
+        if not (scope.context.alternative and table.content):
+            table.is_gone = True
+
+
+def truncate(span: Span, scope: Scope) -> None:
+    span.take(r"TRUNCATE(?: TABLE)?(?: IF EXISTS)?")
+    for entry in span.split():
+        entry.take("ONLY")
+        table = scope.context.catalog.table(entry.take_name())
+        table.is_written = True
+        if not entry.holds("PARTITIONS?"):
+            table.change = table.change or "TRUNCATE"
+            if not scope.context.alternative:
+                table.empty()
+
+
+def refresh(span: Span, scope: Scope) -> None:
+    span.take("REFRESH MATERIALIZED VIEW(?: CONCURRENTLY)?")
+    table = scope.context.catalog.table(span.take_name())
+    table.is_written = table.is_view = True
+    table.overwrite(keep=True)
+
+
+def alter(span: Span, scope: Scope) -> None:
+    if span.starts(rf"ALTER VIEW {NAME} (?:{GROUP} )?(?:WITH \w+ )?AS"):
+        creates.create(span, scope)
+        return
+    span.take(rf"ALTER {KIND}(?: IF EXISTS)?(?: ONLY)?")
+    written = span.cut().take(NAME)
+    name = span.take_name()
+    table = scope.context.catalog.table(name)
+    span.take(_CLUSTER)
+    if verb := span.take("UPDATE(?! STATISTICS| INDEXES)|DELETE(?= WHERE)"):  # ClickHouse
+        if verb.mask == "UPDATE":
+            changes.update(verb + written + Span("SET", "SET") + span, scope)
+        else:
+            changes.delete(verb + written + span, scope)
+    elif not _moves_rows(span, table, scope):
+        verb = ""
+        for action in span.split():
+            verb = action.take(r"ADD|DROP|RENAME|CHANGE|MODIFY|REPLACE|ALTER|SET").mask or verb
+            _act(verb, action, table, name, scope)
+
+
+def _moves_rows(action: Span, table: Table, scope: Scope) -> bool:
+    """Partitions and blocks that pass from one table to another."""
+    context = scope.context
+    into = action.starts(rf"(?:SWITCH|MOVE PARTITION)\b.*? TO (?:TABLE )?(?!DISK|VOLUME)({NAME})")
+    found = into or action.starts(
+        rf"(?:APPEND FROM|(?:REPLACE|ATTACH) PARTITION\b.*? FROM|EXCHANGE \w*PARTITION\b.*? TABLE) ({NAME})"
+    )
+    if not found:
+        return False
+    other = context.catalog.table(action.part(found, 1).take_name())
+    source, target = (table, other) if into else (other, table)
+    rows = source.read()
+    target.write(by_name(target, rows.items), rows.rows, context.place)
+    context.note_reads(rows.rows)
+    return True
+
+
+def _act(verb: str, action: Span, table: Table, name: Name, scope: Scope) -> None:
+    context = scope.context
+    if action.take("SWAP WITH"):
+        _swap(table, context.catalog.table(action.take_name()), scope)
+    elif verb == "SET" and action.take("SCHEMA"):
+        _rename(table, [*action.take_name(), name[-1]], scope)
+    elif action.starts(_NOT_COLUMNS) or verb in ("", "ALTER", "SET"):
+        return
+    elif verb == "RENAME" and (action.take("TO|AS") or not action.find("TO")):
+        _rename(table, action.take_name(), scope)
+    else:
+        action.take("COLUMNS?")
+        action.take("IF (?:NOT )?EXISTS")
+        entries = action.take_group().split() or [action]
+        if verb == "REPLACE":
+            table.reshape([context.normal(*entry.take_name()[0]) for entry in entries])
+        for entry in entries if verb != "REPLACE" else ():
+            if not creates.is_constraint(entry):
+                _change_column(verb, entry, table, scope)
+
+
+def _change_column(verb: str, entry: Span, table: Table, scope: Scope) -> None:
+    context = scope.context
+    first, *fields = entry.take_name()
+    name = table.spell(context.normal(*first))
+    if fields or (verb == "MODIFY" and not entry.find("FIRST|AFTER")):
+        return
+    if verb in ("RENAME", "CHANGE") and not entry.starts("COMMENT|TYPE|FIRST|AFTER"):
+        entry.take("TO")
+        new = context.normal(*entry.take_name()[0])
+        _rename_column(table, name, new)
+        name = new
+    others = [column for column in table.layout if column != name]
+    layout = table.layout
+    if verb == "DROP":
+        layout = others
+    elif entry.find("FIRST"):
+        layout = [name, *others]
+    elif (after := entry.after("AFTER")) and (
+        anchor := table.spell(context.normal(*after.take_name()[0]))
+    ) in others:
+        index = others.index(anchor) + 1
+        layout = [*others[:index], name, *others[index:]]
+    elif verb == "ADD" and name not in layout:
+        layout = [*layout, name]
+    _altered(table)
+    table.reshape(layout)
+
+
+def _rename_column(table: Table, old: str, new: str) -> None:
+    _altered(table)
+    table.rename_column(old, new)
+
+
+def _altered(table: Table) -> None:
+    table.is_written = True
+    table.change = table.change or "ALTER"

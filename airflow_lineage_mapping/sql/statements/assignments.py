@@ -1,0 +1,122 @@
+"""Pair values with the columns that they go to: by position, by name, or by ``SET a = b``."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from sqlglot import exp
+
+from airflow_lineage_mapping.sql.flow import (
+    TRANSFORMATION,
+    Column,
+    Flow,
+    Item,
+    Relation,
+    flow_of,
+    merged,
+)
+from airflow_lineage_mapping.sql.limits import Unreadable
+from airflow_lineage_mapping.sql.query.expressions import trace
+from airflow_lineage_mapping.sql.query.scope import Scope
+from airflow_lineage_mapping.sql.query.stars import without
+from airflow_lineage_mapping.sql.statements import fragments
+from airflow_lineage_mapping.sql.tables import Table, unplaced
+from airflow_lineage_mapping.sql.text.span import Span
+
+
+class Assignment(NamedTuple):
+    #: ``[table.]column[.field]``
+    path: list[str]
+    flow: Flow
+
+
+def paired(names: Sequence[str], items: Sequence[Item], target: str) -> list[Item]:
+    """Values by position. Those on either side of a star of unknown width still have a place."""
+    unknown = [index for index, item in enumerate(items) if not isinstance(item, Column)]
+    if not unknown and len(names) == len(items):
+        return list(map(Column, names, map(flow_of, items)))
+    if not unknown or len(items) > len(names):
+        return unplaced(f"{len(items)} values do not fit the {len(names)} columns of {target}.")
+    head, tail = items[: unknown[0]], items[unknown[-1] + 1 :]
+    middle = [flow_of(items[unknown[0]])] * (len(names) - len(head) - len(tail))
+    return list(map(Column, names, [*map(flow_of, head), *middle, *map(flow_of, tail)]))
+
+
+def positional(
+    table: Table, items: Sequence[Item], scope: Scope, names: list[str] | None
+) -> list[Item]:
+    """Values without a column list, for the columns ``names`` of a table."""
+    if names is None:
+        if all(isinstance(item, Column) and item.flow.is_constant for item in items):
+            return []
+        return unplaced(f"Values go to {table.name} by position, and its columns are not known.")
+    if len(items) < len(names) and all(isinstance(item, Column) for item in items):
+        if len(items) == len(names) - len(table.generated):
+            names = [name for name in names if name not in table.generated]
+        elif scope.context.traits.short_inserts and not table.may_be_stale:
+            names = names[: len(items)]
+    return paired(names, items, table.name)
+
+
+def by_name(table: Table, items: list[Item]) -> list[Item]:
+    """Each of the table's columns from the value of the same name."""
+    source = Relation(items)
+    if (names := table.columns) is None:
+        return items
+    return [Column(name, flow) for name in names if (flow := source.known_or_open(name))]
+
+
+def star_form(rest: Span, table: Table, items: list[Item], scope: Scope) -> list[Item]:
+    """``*`` or ``* EXCEPT (a)`` in a branch of MERGE."""
+    left_out = fragments.column_names(rest.after("EXCEPT").take_group(), scope)
+    return without(by_name(table, items), {name.lower() for name in left_out})
+
+
+def assignments(span: Span, scope: Scope) -> list[Assignment]:
+    found: list[Assignment] = []
+    for entry in span.split():
+        left, right = entry.before("="), entry.after("=")
+        if not right:
+            raise Unreadable(f"'{entry.text[:40]}' is not an assignment.")
+        if left.starts(r"\("):
+            paths = [_path(name, scope) for name in left.take_group().split()]
+            found += map(Assignment, paths, _row(right, len(paths), scope))
+            continue
+        path, flow = _path(left, scope), fragments.value(right, scope)
+        if left.mask.strip("+-*/%&|^") == "" and left:  # total += 1
+            flow = merged((scope.resolve(path), flow), TRANSFORMATION)
+        if not path[0].startswith("@"):
+            found.append(Assignment(path, flow))
+        if scope.context.traits.ordered_assignments and len(scope.visible) == 1:
+            scope.aliases[path[-1].lower()] = flow
+            scope.aliases_first = True
+    return found
+
+
+def _path(span: Span, scope: Scope) -> list[str]:
+    return [scope.context.normal(*part) for part in span.take_name()]
+
+
+def _row(span: Span, width: int, scope: Scope) -> list[Flow]:
+    """The right side of ``(a, b) = ...``."""
+    span.take("ROW")
+    node = fragments.expression(span, scope)
+    if isinstance(node, exp.Query):
+        items = scope.subquery(node).starred()
+    else:
+        cells = node.expressions if type(node) is exp.Tuple else [node]
+        items = [Column(None, trace(cell, scope)) for cell in cells]
+    flows = list(map(flow_of, paired([""] * width, items, "an assignment")))
+    return flows if len(flows) == width else flows[:1] * width
+
+
+def assigned_columns(found: list[Assignment], scope: Scope) -> list[Item]:
+    """For a statement with one target."""
+    return [Column(path[qualifier_size(path, scope)], flow) for path, flow in found]
+
+
+def qualifier_size(path: list[str], scope: Scope) -> int:
+    """How many leading parts name a table."""
+    sizes = range(min(len(path) - 1, 3), 0, -1)
+    return next((size for size in sizes if scope.source(".".join(path[:size]))), 0)

@@ -1,0 +1,190 @@
+"""CREATE TABLE and CREATE VIEW: from a query, from definitions, LIKE another table, or its CLONE.
+
+Options of storage and access are passed over unread, so that an unknown one costs nothing.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from airflow_lineage_mapping.sql.flow import NOTHING, Column, Item, Relation, Wildcard
+from airflow_lineage_mapping.sql.query.scope import Scope
+from airflow_lineage_mapping.sql.statements import fragments
+from airflow_lineage_mapping.sql.tables import Content, Table
+from airflow_lineage_mapping.sql.text.span import GROUP, NAME, STRING, WORD, Name, Span
+
+_MODIFIERS = (
+    r"OR (?:REPLACE|ALTER|REFRESH)|GLOBAL|LOCAL|PRIVATE|TEMP|TEMPORARY|VOLATILE|TRANSIENT|UNLOGGED"
+    r"|EXTERNAL|FOREIGN|SECURE|RECURSIVE|MATERIALIZED|DYNAMIC|ICEBERG|HYBRID|STREAMING|LIVE|SNAPSHOT"
+    r"|SET|MULTISET|TRANSACTIONAL|MANAGED|VIRTUAL|NO|FORCE|(?:NON)?EDITION\w+|LAZY"
+    r"|ALGORITHM = \w+|DEFINER = \S+|SQL SECURITY \w+"
+)
+CREATE = rf"(?:CREATE|REPLACE|CACHE)(?: (?:{_MODIFIERS})\b)* (?:TABLE|VIEW)|CT"
+_AFTER_QUERY = (
+    r"WITH (?:(?:NO )?DATA|NO SCHEMA BINDING|(?:\w+ )?CHECK OPTION|READ ONLY)"
+    r"|DISTRIBUTED (?:BY|RANDOMLY|REPLICATED)|(?:UNIQUE |NO )?PRIMARY INDEX|ON COMMIT"
+    rf"|COMMENT {STRING} \Z"
+)
+_BEFORE_COLUMNS = rf"(?:,[^(]*|ON CLUSTER (?:{WORD}|{STRING})|TO {NAME}|COPY GRANTS|\s)*+(?=\()"
+_NOT_A_COLUMN = (
+    r"CONSTRAINT|(?:PRIMARY|FOREIGN) KEY|PERIOD FOR|WATERMARK FOR|EXCLUDE USING|FULLTEXT|SPATIAL"
+    rf"|(?:UNIQUE|CHECK|EXCLUDE|PROJECTION {WORD}) \(|UNIQUE (?:KEY|INDEX|(?:NON)?CLUSTERED)"
+    rf"|(?:KEY|INDEX) (?:\(|{WORD} (?:\(|{WORD} TYPE|(?:NON)?CLUSTERED))"
+)
+_NO_ROWS = r"WHERE (?:1 = [02]|0 = 1|FALSE) \Z|LIMIT 0 \Z|\ASELECT TOP 0"
+
+
+def create(span: Span, scope: Scope) -> None:
+    context, catalog = scope.context, scope.context.catalog
+    verb = span.take(f"{CREATE}|ALTER VIEW")
+    if_missing = span.take("IF NOT EXISTS")
+    name = span.take_name()
+    head, body = _head_and_query(span)
+    is_view = verb.mask.endswith("VIEW")
+    if verb.starts("CACHE") and not body:
+        return
+    if is_view and (target := head.find(rf"TO ({NAME})")):  # ClickHouse fills another table
+        relation = fragments.query(body, scope)
+        catalog.table(head.part(target, 1).take_name()).write(
+            relation.starred(), relation.rows, context.place
+        )
+        context.note_reads(relation.rows)
+        return
+
+    layout, generated, are_typed = _definitions(head, scope)
+    source = _rows(head, body, scope, (name, layout) if verb.find("RECURSIVE") else None)
+    items = (
+        _named(source.starred(), layout, scope, appends=are_typed and not is_view) if source else []
+    )
+    if source:
+        layout = _layout(items)
+    elif model := head.find(rf"(?:LIKE|AS(?: TABLE)?|PARTITION OF) ({NAME})(?! \()"):
+        layout = [*catalog.table(head.part(model, 1).take_name()).layout, *layout]
+
+    temporary = bool(verb.find("TEMP|TEMPORARY|VOLATILE|CACHE"))
+    if if_missing and not source and not temporary and (known := catalog.table(name)).columns:
+        known.is_written = True
+        return
+    table = start_table(name, layout, scope, temporary=temporary, keeps=bool(if_missing))
+    table.generated, table.is_view = generated, is_view
+    table.change = "OVERWRITE" if verb.find("REPLACE|ALTER") else "CREATE"
+    is_empty = span.find("WITH NO DATA") or has_no_rows(body)
+    if source and (is_view or not is_empty):
+        table.write(items, source.rows, context.place)
+        context.note_reads(source.rows)
+
+
+def start_table(
+    name: Name,
+    layout: Sequence[str | Wildcard],
+    scope: Scope,
+    *,
+    temporary: bool,
+    keeps: bool = False,
+) -> Table:
+    """A new, empty table. If another branch has made it too, it holds what either put in."""
+    context = scope.context
+    earlier = context.catalog.made(name) if keeps or context.alternative else None
+    table = context.catalog.create(name, temporary=temporary)
+    table.reshape(layout)
+    table.hold(earlier.content if earlier and earlier.content else Content())
+    table.is_written, table.change = True, "CREATE"
+    return table
+
+
+def select_into(
+    name: Name, source: Relation, scope: Scope, *, temporary: bool, is_empty: bool
+) -> None:
+    items = _named(source.starred(), [], scope, appends=False)
+    layout = _layout(items)
+    table = start_table(name, layout, scope, temporary=temporary)
+    if not is_empty:
+        table.write(items, source.rows, scope.context.place)
+        scope.context.note_reads(source.rows)
+
+
+def has_no_rows(query: Span) -> bool:
+    """``WHERE 1 = 0`` copies only the shape, as LIKE does."""
+    query = query.unwrapped()
+    return bool(query.find(_NO_ROWS)) and not query.find("UNION")
+
+
+def _head_and_query(span: Span) -> tuple[Span, Span]:
+    for found in span.find_all(
+        rf"AS|SELECT|WITH(?= (?:RECURSIVE )?{WORD} (?:{GROUP} )?AS \()|{GROUP}(?= \Z)"
+    ):
+        rest = span.cut(found.end() if found[0] == "AS" else found.start())
+        rest.take(r"LOCK(?:ING)? (?:\S+ ){1,3}?(?:FOR|IN) ACCESS(?: MODE)?")
+        if rest.is_query():
+            return span.cut(0, found.start()), rest.before(_AFTER_QUERY)
+    return span, Span("", "")
+
+
+def _definitions(head: Span, scope: Scope) -> tuple[list[str | Wildcard], set[str], bool]:
+    """The listed columns, those of them that are generated, and whether they have types."""
+    context = scope.context
+    layout: list[str | Wildcard] = []
+    generated, are_typed = set(), False
+    start = head.starts(_BEFORE_COLUMNS)
+    entries = head.cut(start.end()).take_group().split() if start else []
+    if entries:
+        partitions = head.after("PARTITIONED BY").take_group().split()
+        entries += [entry for entry in partitions if entry.starts(rf"{WORD}\s+\w")]
+    for parent in head.after("INHERITS").take_group().split():
+        layout += context.catalog.table(parent.take_name()).layout
+    for entry in entries:
+        if entry.take("LIKE"):
+            layout += context.catalog.table(entry.take_name()).layout
+        elif not is_constraint(entry):
+            name = context.normal(*entry.take_name()[0])
+            layout.append(name)
+            are_typed = are_typed or bool(entry)
+            computed = entry.find(r"\AAS|(?<!DEFAULT\s)AS \(|MATERIALIZED|ALIAS")
+            if computed or (context.traits.transact and entry.find("IDENTITY")):
+                generated.add(name)
+    return layout, generated, are_typed
+
+
+def is_constraint(entry: Span) -> bool:
+    is_typed = entry.starts(r"\w+ (?:N?(?:VAR)?CHAR2?|DECIMAL|NUMERIC|NUMBER|INT|STRING)")
+    return bool(entry.starts(_NOT_A_COLUMN)) and not is_typed
+
+
+def _rows(
+    head: Span, body: Span, scope: Scope, recursive: tuple[Name, list[str | Wildcard]] | None
+) -> Relation | None:
+    catalog = scope.context.catalog
+    if body and recursive:
+        name = recursive[0][-1][0]
+        columns = ", ".join(f'"{column}"' for column in recursive[1])
+        text = f"WITH RECURSIVE {name} ({columns}) AS ({body.text}) SELECT * FROM {name}"
+        return scope.read_query(scope.context.grammar.parse(text), scope)
+    if body:
+        return fragments.query(body, scope)
+    copied = head.find(rf"(?:CLONE(?: AS)?|COPY(?! GRANTS| TAGS)) ({NAME})")
+    if copied := copied or head.find(rf"AS ({NAME}) WITH DATA"):
+        return catalog.table(head.part(copied, 1).take_name()).read()
+    options = head.after("OPTIONS").take_group()
+    if head.find("USING") and (path := options.find(rf"PATH(?: =)? ({STRING})")):
+        return catalog.file(options.part(path, 1).string() or "").read()
+    return None
+
+
+def _named(
+    items: list[Item], layout: list[str | Wildcard], scope: Scope, *, appends: bool
+) -> list[Item]:
+    """The new table's columns, under the names of its column list if it has one."""
+    names = [entry for entry in layout if isinstance(entry, str)]
+    if appends and scope.context.traits.create_appends:
+        source = Relation(items)
+        items = [*(Column(name, NOTHING) for name in names if not source.find(name)), *items]
+    elif names:
+        items = Relation(items).renamed(names).items
+        if len(items) > len(names) and not isinstance(items[-1], Column):
+            items = items[: len(names)]
+    return items
+
+
+def _layout(items: list[Item]) -> list[str | Wildcard]:
+    """A column whose name the engine makes up is "", which keeps the others in their places."""
+    return [item.name or "" if isinstance(item, Column) else item for item in items]

@@ -1,0 +1,198 @@
+"""Choose what to do with a statement by its first words. One that is not known is reported."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from airflow_lineage_mapping.sql.flow import Relation
+from airflow_lineage_mapping.sql.limits import Unreadable
+from airflow_lineage_mapping.sql.query.scope import Scope
+from airflow_lineage_mapping.sql.query.selects import read_ctes
+from airflow_lineage_mapping.sql.statements import (
+    alters,
+    changes,
+    creates,
+    files,
+    fragments,
+    inserts,
+    routines,
+    session,
+    variables,
+)
+from airflow_lineage_mapping.sql.statements.routines import Body
+from airflow_lineage_mapping.sql.text.span import GROUP, NAME, STRING, WORD, Span
+
+Outcome = Relation | Body | None
+
+_WRITE = r"(?:INSERT|UPDATE|DELETE|MERGE|REPLACE(?= INTO))(?! \()"
+_PREFIX = (
+    r"LOCK(?:ING)? (?:\S+ ){1,3}?(?:FOR|IN) (?:ACCESS|READ|WRITE|EXCLUSIVE)(?: MODE| NOWAIT)?(?= \w)"
+    r"|EXPLAIN ANALY[SZ]E(?: VERBOSE)?|RETURN QUERY|NONTEMPORAL"
+)
+_AFTER_INTO = r"FROM|WHERE|UNION|GROUP BY|ORDER BY|LIMIT|FOR UPDATE"
+# Statements that move no rows.
+_HARMLESS = (
+    r"CREATE|ALTER|DROP|BEGIN|START|COMMIT|ROLLBACK|ABORT|END|SAVEPOINT|SAVE|RELEASE|BT|ET|GRANT"
+    r"|REVOKE|DENY|COMMENT|ANALY[SZ]E|VACUUM|OPTIMIZE|REINDEX|CLUSTER|CHECKPOINT|COLLECT|COMPUTE"
+    r"|INVALIDATE|REFRESH|MSCK|REPAIR|FSCK|REORG|UNCACHE|CLEAR|FLUSH|SYSTEM|SHOW|DESC|DESCRIBE|HELP"
+    r"|EXPLAIN|LIST|LS|PUT|GET|REMOVE|RM|PRAGMA|INSTALL|LOAD|FORCE|DETACH|ADD|LOCK|UNLOCK|NOTIFY"
+    r"|LISTEN|UNLISTEN|DISCARD|DEALLOCATE|UNSET|PRINT|RAISE|RAISERROR|THROW|SIGNAL|RESIGNAL|NULL"
+    r"|CLOSE|MOVE|BREAK|LEAVE|ITERATE|GOTO|WAITFOR|DBCC|KILL|CHECK|REVERT|ENABLE|DISABLE|QUIT"
+    r"|SECURITY LABEL|REASSIGN|UNDROP|RAISE_APPLICATION_ERROR|UPDATE STATISTICS"
+)
+
+
+def run_statement(span: Span, scope: Scope) -> Outcome:
+    while span.take(_PREFIX):
+        pass
+    for pattern, handler in _HANDLERS:
+        if span.starts(pattern):
+            return handler(span, scope)
+    if span.starts(rf"{NAME}(?: {GROUP})? \Z") and scope.context.traits.declare_section:
+        return routines.call(span, scope)  # PL/SQL calls a procedure by its name alone
+    raise Unreadable(f"The statement '{' '.join(span.text[:40].split())}' is not understood.")
+
+
+def _with(span: Span, outer: Scope) -> Outcome:
+    """sqlglot gets the whole of a plain query. Around writes, the CTEs are read one by one."""
+    if not span.holds(_WRITE):
+        return _query(span, outer)
+    scope = outer.child()
+    opener = span.take("WITH(?: RECURSIVE)?")
+    while found := span.starts(rf"{WORD} (?:{GROUP} )?AS (?:NOT )?(?:MATERIALIZED )?({GROUP})"):
+        body = span.part(found, 1).unwrapped()
+        cte = span.skip(found.end())
+        if span.starts("SEARCH|CYCLE"):
+            span.take_until(rf",(?= {WORD} (?:{GROUP} )?AS\b)|SELECT|{_WRITE}")
+        span.take(",")
+        if body.starts(_WRITE):
+            name = scope.context.normal(*cte.take_name()[0])
+            names = fragments.column_names(cte.take_group(), scope)
+            returned = run_statement(body, scope)
+            if isinstance(returned, Relation):
+                scope.ctes[name] = returned.renamed(names) if names else returned
+        else:
+            tree = scope.context.grammar.parse(f"{opener.text} {cte.text} SELECT 1")
+            read_ctes(tree.args["with_"], scope)
+    if span.starts(_WRITE) or span.is_query():
+        return run_statement(span, scope)
+    raise Unreadable("The WITH clause is not understood.")
+
+
+def _query(span: Span, scope: Scope) -> Outcome:
+    context = scope.context
+    if span.starts("FROM") and span.find("INSERT"):
+        return inserts.from_first(span, scope)
+    if body := routines.called_function(span, scope):
+        return body
+    if path := span.starts(rf"SELECT (?:PG_CATALOG\.)?SET_CONFIG ({GROUP})"):
+        setting, *arguments = span.part(path, 1).take_group().split()
+        if setting.string() == "search_path":
+            session.set_path(arguments[0], scope)
+    if span.take("PERFORM"):
+        span = Span("SELECT", "SELECT") + span
+    if "INTO" in span.flat and span.find("INTO"):
+        _select_into(span, scope)
+    elif context.traits.transact and span.starts(rf"SELECT (?:TOP (?:\d+|{GROUP}) )?@\w+ \+?="):
+        _select_variables(span, scope)
+    else:
+        relation = fragments.query(span, scope)
+        context.note_reads(relation.rows)
+        context.last_query = relation, context.place
+    return None
+
+
+def _select_into(span: Span, scope: Scope) -> None:
+    context = scope.context
+    head = span.take_until("(?:BULK COLLECT )?INTO")
+    span.take("(?:BULK COLLECT )?INTO")
+    if span.starts("OUTFILE|DUMPFILE"):
+        into = span.take_until(_AFTER_INTO)
+        files.into_outfile(fragments.query(head + span, scope), into, scope)
+        return
+    options = span.take(r"(?:(?:GLOBAL|LOCAL|TEMP|TEMPORARY|UNLOGGED|TABLE)\s+(?!FROM\b|\.))*")
+    into = span.take(rf"(?:STRICT )?:?{NAME}(?: , :?{NAME})*")
+    relation = fragments.query(head + span, scope)
+    is_variable = into.starts(r"STRICT \w|[:@]") or variables.key(into.cut()) in context.variables
+    if context.traits.select_into and not is_variable:
+        temporary = bool(options.find("TEMP|TEMPORARY"))
+        is_empty = creates.has_no_rows(head + span)
+        creates.select_into(
+            into.take_name(), relation, scope, temporary=temporary, is_empty=is_empty
+        )
+    else:
+        variables.assign_into(into, relation, scope)
+        context.note_reads(relation.rows)
+
+
+def _select_variables(span: Span, scope: Scope) -> None:
+    """T-SQL's ``SELECT @low = min(x), @high = max(x) FROM t``."""
+    head = span.take(rf"SELECT(?: TOP (?:\d+|{GROUP}))?")
+    for entry in span.take_until("FROM|WHERE").split():
+        value = entry.after("=")
+        if span:
+            value = head + value + span
+        variables.assign(variables.key(entry), value, scope)
+
+
+def _declare(span: Span, scope: Scope) -> None:
+    span.take("DECLARE(?: OR REPLACE)?(?: VARIABLE| VAR)?|LET")
+    if found := span.starts(rf"(@\w+) (?:AS )?TABLE ({GROUP})"):
+        creates.create(Span("CT", "CT") + span.part(found, 1) + span.part(found, 2), scope)
+    elif span.take("GLOBAL TEMPORARY TABLE"):
+        creates.create(Span("CREATE TEMP TABLE", "CREATE TEMP TABLE") + span, scope)
+    else:
+        variables.declare(span, scope)
+
+
+def _update(span: Span, scope: Scope) -> Outcome:
+    """Teradata's upsert is ``UPDATE ... ELSE INSERT ...``."""
+    otherwise = span.after(r"ELSE(?= INS(?:ERT)?\b)")
+    updated = changes.update(span, scope)
+    return inserts.insert(otherwise, scope) if otherwise else updated
+
+
+def _test(span: Span, scope: Scope) -> None:
+    span.take(r"\w+(?: WHEN| NEXT| TABLE)?")
+    variables.condition(span.before(rf"AS {STRING}"), scope)
+
+
+def _nothing(span: Span, scope: Scope) -> None:
+    return None
+
+
+_HANDLERS: list[tuple[str, Callable[[Span, Scope], Outcome]]] = [
+    (rf"{NAME} :=", variables.assignment),
+    (creates.CREATE, creates.create),
+    ("INSERT|INS|UPSERT|REPLACE(?! MACRO)", inserts.insert),
+    ("WITH", _with),
+    (r"SELECT|SEL|FROM|VALUES|TABLE|PIVOT|UNPIVOT|PERFORM|\(", _query),
+    ("UPDATE(?! STATISTICS)|UPD", _update),
+    ("DELETE(?! JAR| FILE)|DEL", changes.delete),
+    ("MERGE", changes.merge),
+    (f"ALTER {alters.KIND}", alters.alter),
+    (f"DROP {alters.KIND}(?! FUNCTION)", alters.drop),
+    ("TRUNCATE", alters.truncate),
+    ("RENAME|EXCHANGE", alters.rename),
+    (f"ALTER SCHEMA {WORD} TRANSFER", alters.transfer),
+    ("REFRESH MATERIALIZED VIEW", alters.refresh),
+    ("COPY", files.copy),
+    ("UNLOAD", files.unload),
+    ("EXPORT (?:DATA|TABLE)", files.export),
+    ("LOAD (?:DATA|XML)|BULK INSERT", files.load),
+    ("USE|DATABASE", session.use),
+    ("(?:ALTER SESSION )?SET", session.set_),
+    ("RESET", session.reset),
+    ("ATTACH", session.attach),
+    ("DROP (?:PROCEDURE|PROC|FUNCTION|MACRO)", routines.drop),
+    ("CALL", routines.call),
+    ("EXECUTE|EXEC", routines.execute),
+    ("DO", routines.do),
+    ("PREPARE", routines.prepare),
+    ("DECLARE|LET", _declare),
+    ("OPEN", variables.open_cursor),
+    ("FETCH", variables.fetch),
+    ("RETURN|ASSERT|EXIT|CONTINUE", _test),
+    (_HARMLESS, _nothing),
+    (variables.ASSIGNMENT, variables.assignment),
+]

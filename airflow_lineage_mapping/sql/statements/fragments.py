@@ -1,0 +1,62 @@
+"""Trace the parts of a statement: a query, a FROM list, a select list, an expression."""
+
+from __future__ import annotations
+
+from sqlglot import exp
+
+from airflow_lineage_mapping.sql.flow import FILTER, NOTHING, Flow, Item, Relation
+from airflow_lineage_mapping.sql.limits import Unreadable
+from airflow_lineage_mapping.sql.query.expressions import trace
+from airflow_lineage_mapping.sql.query.joins import add_condition, read_from
+from airflow_lineage_mapping.sql.query.projections import read_projections
+from airflow_lineage_mapping.sql.query.scope import Scope
+from airflow_lineage_mapping.sql.query.selects import read_query
+from airflow_lineage_mapping.sql.text.span import Span
+
+
+def parse_query(span: Span, scope: Scope) -> exp.Expr:
+    span = span.unwrapped()
+    text = f"SELECT * FROM ({span.text}) AS v" if span.starts("VALUES") else span.text
+    if span.starts("TABLE"):
+        text = f"SELECT * FROM {span.after('TABLE').text}"
+    return scope.context.grammar.parse(text)
+
+
+def query(span: Span, scope: Scope) -> Relation:
+    return read_query(parse_query(span, scope), scope)
+
+
+def _select(text: str, scope: Scope) -> exp.Expr:
+    node = scope.context.grammar.parse(f"SELECT {text}")
+    if type(node) is not exp.Select or not node.expressions:
+        raise Unreadable(f"'{text[:40]}' is not understood.")
+    return node
+
+
+def expression(span: Span, scope: Scope) -> exp.Expr:
+    node: exp.Expr = _select(f"({span.text})", scope).expressions[0]
+    while type(node) is exp.Paren:
+        node = node.this
+    return node
+
+
+def value(span: Span, scope: Scope) -> Flow:
+    return NOTHING if span.mask in ("", "DEFAULT") else trace(expression(span, scope), scope)
+
+
+def select_list(span: Span, scope: Scope) -> list[Item]:
+    return read_projections(_select(span.text, scope).expressions, scope)
+
+
+def add_sources(span: Span, scope: Scope) -> None:
+    read_from(_select(f"1 FROM {span.text}", scope), scope)
+
+
+def add_filter(span: Span | None, scope: Scope, how: int = FILTER) -> None:
+    if span and not span.starts("CURRENT OF"):
+        add_condition(expression(span, scope), scope, how)
+
+
+def column_names(span: Span, scope: Scope) -> list[str]:
+    """``a, t.b`` gives a and b."""
+    return [scope.context.normal(*entry.take_name()[-1]) for entry in span.split()]

@@ -1,0 +1,288 @@
+"""INSERT in all its forms: upserts, partitions, BY NAME, and several tables at once.
+
+Without a column list, values go to the target's columns by position. If those are not known, or
+their number differs, the result is a gap: an alias in the query says nothing about the target.
+"""
+
+from __future__ import annotations
+
+from sqlglot import exp
+
+from airflow_lineage_mapping.sql.flow import (
+    IDENTITY,
+    JOIN,
+    NOTHING,
+    Column,
+    Flow,
+    Item,
+    Relation,
+    Wildcard,
+)
+from airflow_lineage_mapping.sql.limits import Unreadable
+from airflow_lineage_mapping.sql.query.joins import read_from
+from airflow_lineage_mapping.sql.query.scope import Scope
+from airflow_lineage_mapping.sql.query.selects import read_query
+from airflow_lineage_mapping.sql.query.stars import unknown_columns
+from airflow_lineage_mapping.sql.statements import files, fragments
+from airflow_lineage_mapping.sql.statements.assignments import (
+    assigned_columns,
+    assignments,
+    by_name,
+    paired,
+    positional,
+)
+from airflow_lineage_mapping.sql.statements.returning import returned
+from airflow_lineage_mapping.sql.tables import Table
+from airflow_lineage_mapping.sql.text.span import GROUP, NAME, WORD, Span
+
+_VERB = (
+    r"(?:INSERT|INS|REPLACE|UPSERT)(?: OR \w+)?(?: (?:LOW_PRIORITY|HIGH_PRIORITY|DELAYED|IGNORE)\b)*"
+    rf"(?: TOP {GROUP}(?: PERCENT)?)?(?: WITH SCHEMA EVOLUTION)?"
+)
+_BODY = r"SELECT|SEL|WITH(?! \()|VALUES?|TABLE|FROM|DEFAULT VALUES|SET|EXEC|EXECUTE|FORMAT"
+_TAIL = r"ON CONFLICT|ON DUPLICATE KEY UPDATE|RETURNING|LOG ERRORS|LOGGING(?: ALL)? ERRORS"
+_AFTER_FROM = (
+    r"LATERAL VIEW|WHERE|(?:GROUP|ORDER|SORT|CLUSTER|DISTRIBUTE) BY|HAVING|WINDOW|QUALIFY|LIMIT"
+)
+# Past this size, rows of VALUES are taken to be constants unless they hold a query.
+_MAX_PARSED_VALUES = 20_000
+
+
+def insert(span: Span, scope: Scope) -> Relation:
+    context = scope.context
+    span.take(_VERB)
+    overwrites = bool(span.take("OVERWRITE"))
+    if span.starts("(?:ALL|FIRST) (?:INTO|WHEN)"):
+        return _multi_table(span, scope, overwrites)
+    span.take("INTO")
+    span.take("TABLE")
+    table = files.written_file(span, scope) or context.catalog.table(span.take_name())
+    head = _take_head(span)
+    clauses = span.clauses(_TAIL)
+    if output := head.after("OUTPUT") if context.traits.transact else None:
+        clauses["OUTPUT"], head = output, head.before("OUTPUT")
+    if clauses[""].starts("FROM INFILE"):
+        files.copy_rows(clauses[""].after("INFILE"), table, scope)
+        return Relation([])
+
+    scope = scope.child()
+    before = table.read()
+    listed = _column_list(head, table, scope)
+    source, node, row_alias = _source(clauses[""], scope)
+    scope.include(source)
+    items = _placed(source.starred(), listed, head, table, scope, named=clauses[""].starts("SET"))
+    alias = head.after("AS").take(WORD).text
+    scope.named |= dict.fromkeys([table.parts[-1].lower(), alias.strip('"').lower()], before)
+    items += _on_conflict(clauses, _proposed(items, row_alias, scope), before, node, scope)
+
+    if overwrites and not head.find("PARTITION"):
+        table.overwrite(keep=context.alternative)
+    table.write(items, scope.rows, context.place)
+    context.note_reads(scope.rows)
+    return returned(clauses, table, before, scope)
+
+
+def _take_head(span: Span) -> Span:
+    """All between the table's name and the rows."""
+    for found in span.find_all(rf"{_BODY}|{GROUP}"):
+        if found[0][0] != "(" or span.part(found).is_query():
+            if found[0] != "FORMAT" or not span.cut(0, found.start()).find("ROW"):
+                return span.skip(found.start())
+    groups = list(span.find_all(GROUP))
+    if not groups:
+        raise Unreadable("The INSERT has no rows.")
+    return span.skip(groups[-1].start())  # Teradata's INSERT INTO t (1, 'a')
+
+
+def _column_list(head: Span, table: Table, scope: Scope) -> list[str] | None:
+    head = head.before("REPLACE (?:WHERE|USING|ON)")
+    for found in head.find_all(rf"(?:(?:WITH|PARTITION|SUBPARTITION|OPTIONS|FOR) )?{GROUP}"):
+        if found[0][0] != "(":
+            continue
+        inside = head.part(found).take_group()
+        if inside.take(r"\*"):  # ClickHouse's (* EXCEPT (a))
+            left_out = fragments.column_names(inside.after("EXCEPT").unwrapped(), scope)
+            return table.columns and [name for name in table.columns if name not in left_out]
+        return _names(inside, table, scope) or None
+    return None
+
+
+def _names(span: Span, table: Table, scope: Scope) -> list[str]:
+    """A dotted entry is ``alias.column``, or a field of a column that the table has."""
+    paths = ([scope.context.normal(*part) for part in entry.take_name()] for entry in span.split())
+    return [path[0] if table.read().find(path[0]) else path[-1] for path in paths]
+
+
+def _source(body: Span, scope: Scope) -> tuple[Relation, exp.Expr | None, Span]:
+    """The rows, their query if they have one, and MySQL's ``AS new (a, b)``."""
+    row_alias = Span("", "")
+    if body.starts("VALUES?|SET") and (found := body.find(rf"AS {WORD}(?: {GROUP})? \Z")):
+        body, row_alias = body.cut(0, found.start()), body.cut(found.start() + 2)
+    if body.starts("DEFAULT VALUES|FORMAT"):
+        return Relation([]), None, row_alias
+    if body.starts("EXEC|EXECUTE"):
+        scope.context.report(
+            "The rows come from a procedure, whose tables are not known.", "statement"
+        )
+        return Relation([unknown_columns(scope, "a procedure's result")]), None, row_alias
+    if body.take("SET"):
+        return Relation(assigned_columns(assignments(body, scope), scope)), None, row_alias
+    if body.starts("VALUES?") and not body.find("UNION") or not body.is_query():
+        body.take("VALUES?")
+        return Relation(values(body, scope)), None, row_alias
+    node = fragments.parse_query(body, scope)
+    return read_query(node, scope), node, row_alias
+
+
+def values(rows: Span, scope: Scope) -> list[Item]:
+    """The columns of rows of VALUES; none if every value is a constant."""
+    uses_names = scope.visible or scope.context.variables
+    if not rows.holds("SELECT|SEL") and (not uses_names or len(rows.mask) > _MAX_PARSED_VALUES):
+        return []
+    if record := scope.context.variables.get(rows.mask.lower()):  # PL/SQL's VALUES row
+        return record.fields.starred() if record.fields else []
+    columns: list[Flow] = []
+    for row in rows.find_all(GROUP):
+        cells = rows.part(row).take_group().split()
+        columns += [Flow([]) for _ in range(len(cells) - len(columns))]
+        for column, cell in zip(columns, cells, strict=False):
+            if cell.mask.endswith(".*"):
+                return fragments.select_list(rows.part(row).take_group(), scope)
+            if (flow := fragments.value(cell, scope)) is not NOTHING:
+                column.parts.append((IDENTITY, flow))
+    return [Column(None, column) for column in columns]
+
+
+def _placed(
+    items: list[Item],
+    listed: list[str] | None,
+    head: Span,
+    table: Table,
+    scope: Scope,
+    named: object,
+) -> list[Item]:
+    if not items or named:
+        return items
+    if table.is_file or head.find("BY NAME"):
+        return by_name(table, items)
+    static, dynamic = _partition_columns(head, scope)
+    names = listed or table.columns
+    if names is not None and (static or dynamic):
+        # Partition columns come last, unless the list or the table has all of them in place.
+        partitions = {name.lower() for name in (*static, *([] if listed else dynamic))}
+        names = [name for name in names if name.lower() not in partitions]
+        present = {name.lower() for name in names}
+        names += [name for name in dynamic if name.lower() not in present]
+    if listed and names:
+        return paired(names, items, table.name)
+    return positional(table, items, scope, names)
+
+
+def _partition_columns(head: Span, scope: Scope) -> tuple[list[str], list[str]]:
+    """Those that are given a constant, and those that the query fills."""
+    static: list[str] = []
+    dynamic: list[str] = []
+    if scope.context.traits.partition_columns:
+        for entry in head.after("PARTITION").take_group().split():
+            name = scope.context.normal(*entry.take_name()[-1])
+            (static if entry else dynamic).append(name)
+    return static, dynamic
+
+
+def _proposed(items: list[Item], row_alias: Span, scope: Scope) -> Relation:
+    """The row that could not be inserted. A column that it does not name has its default."""
+    stray = [item.flow for item in items if isinstance(item, Column) and item.name is None]
+    others = Wildcard("the inserted row", lambda _: stray[0] if stray else NOTHING)
+    row = Relation([*items, others])
+    scope.named["excluded"] = row
+    if row_alias:
+        name = row_alias.take_name()[-1][0].lower()
+        renamed = fragments.column_names(row_alias.take_group(), scope)
+        scope.named[name] = row.renamed(renamed) if renamed else row
+        scope.aliases |= {new.lower(): scope.resolve([name, new]) for new in renamed}
+    return row
+
+
+def _on_conflict(
+    clauses: dict[str, Span],
+    proposed: Relation,
+    target: Relation,
+    node: exp.Expr | None,
+    outer: Scope,
+) -> list[Item]:
+    scope = outer.child()
+    scope.rows = outer.rows
+    scope.visible.append(target)
+    scope.aliases = outer.aliases
+    if update := clauses.get("ON DUPLICATE KEY UPDATE"):
+        if type(node) is exp.Select and not node.args.get("with_"):
+            read_from(node, scope)
+        update = update.replaced(rf"VALUES? \( ({NAME}) \)", "excluded.")
+        return assigned_columns(assignments(update, scope), scope)
+    items: list[Item] = []
+    for conflict in clauses.get("ON CONFLICT", Span("", "")).split("ON CONFLICT"):
+        for key in conflict.take_group().split():
+            if key.starts(rf"{WORD}(?! \()"):
+                name = scope.context.normal(*key.take_name()[-1])
+                flows = (side.known_or_open(name) for side in (proposed, target))
+                scope.rows.parts += [(JOIN, flow) for flow in flows if flow]
+        update = conflict.after("DO UPDATE SET").clauses("WHERE")
+        items += assigned_columns(assignments(update[""], scope), scope)
+        fragments.add_filter(update.get("WHERE"), scope)
+    return items
+
+
+def _multi_table(span: Span, outer: Scope, overwrites: bool) -> Relation:
+    """``INSERT FIRST WHEN x > 0 THEN INTO a VALUES (x) ELSE INTO b SELECT ...``"""
+    is_first = span.take("ALL|FIRST").mask == "FIRST"
+    head = next(
+        (
+            span.skip(found.start())
+            for found in span.find_all(rf"SELECT|WITH|{GROUP}(?= \Z)")
+            if span.cut(found.start()).is_query()
+        ),
+        None,
+    )
+    if head is None:
+        raise Unreadable("The INSERT has no query.")
+    source = fragments.query(span, outer)
+    writes: list[tuple[Table, list[Item], Flow]] = []
+    conditions: list[Span] = []
+    earlier: list[Span] = []
+    while head:
+        if head.take("WHEN"):
+            earlier.append(head.take_until("THEN"))
+            conditions = earlier[:] if is_first else earlier[-1:]
+            head.take("THEN")
+        elif head.take("ELSE"):
+            conditions = earlier
+        if not head.take("INTO"):
+            raise Unreadable(f"INTO is missing before '{head.text[:30]}'.")
+        into = head.take_until("INTO|WHEN|ELSE")
+        table = outer.context.catalog.table(into.take_name())
+        scope = outer.child()
+        scope.add(source)
+        for condition in conditions:
+            fragments.add_filter(condition, scope)
+        items = values(into.after("VALUES"), scope) if into.find("VALUES") else source.starred()
+        listed = _column_list(into.before("VALUES"), table, scope)
+        writes.append((table, _placed(items, listed, into, table, scope, named=False), scope.rows))
+    for table, items, rows in writes:
+        if overwrites:
+            table.overwrite(keep=True)
+        table.write(items, rows, outer.context.place)
+        outer.context.note_reads(rows)
+    return Relation([])
+
+
+def from_first(span: Span, scope: Scope) -> Relation:
+    """Hive's ``FROM t INSERT ... SELECT ... INSERT ... SELECT ...``"""
+    source = span.take_until("INSERT")
+    for branch in span.split("INSERT"):
+        select = branch.find("SELECT")
+        rest = branch.cut(select.start()) if select else None
+        if select is None or rest is None:
+            raise Unreadable("An INSERT has no SELECT.")
+        start = Span("INSERT", "INSERT") + branch.cut(0, select.start())
+        insert(start + rest.take_until(_AFTER_FROM) + source + rest, scope)
+    return Relation([])

@@ -1,0 +1,43 @@
+"""The rows that a write hands on: RETURNING, and T-SQL's OUTPUT [INTO].
+
+They are the target's rows, so their lineage starts at the target.
+"""
+
+from __future__ import annotations
+
+from airflow_lineage_mapping.sql.flow import Relation
+from airflow_lineage_mapping.sql.query.scope import Scope
+from airflow_lineage_mapping.sql.statements import fragments
+from airflow_lineage_mapping.sql.statements.assignments import paired, positional
+from airflow_lineage_mapping.sql.statements.variables import assign_into
+from airflow_lineage_mapping.sql.tables import Table
+from airflow_lineage_mapping.sql.text.span import Span
+
+
+def returned(clauses: dict[str, Span], table: Table, before: Relation, scope: Scope) -> Relation:
+    """Call it after the write. ``before`` is the table as it was read before."""
+    clause = clauses.get("RETURNING") or clauses.get("OUTPUT")
+    if not clause:
+        return Relation([], scope.rows)
+    after = table.read()
+    inner = scope.child()
+    inner.rows = scope.rows
+    inner.visible = [after if seen is before else seen for seen in scope.visible] or [after]
+    inner.named = {name: after for name, seen in scope.named.items() if seen is before}
+    inner.named |= {"inserted": after, "new": after, "deleted": before, "old": before}
+    result = Relation([], scope.rows)
+    for part in clause.split("OUTPUT"):
+        items = fragments.select_list(part.before("(?:BULK COLLECT )?INTO"), inner)
+        into = part.after("INTO")
+        result = Relation(items, scope.rows)
+        if into and scope.context.traits.transact:
+            target = scope.context.catalog.table(into.take_name())
+            names = fragments.column_names(into.take_group(), scope)
+            if names:
+                items = paired(names, items, target.name)
+            else:
+                items = positional(target, items, scope, target.columns)
+            target.write(items, scope.rows, scope.context.place)
+        elif into:
+            assign_into(into, result, scope)
+    return result

@@ -1,0 +1,173 @@
+"""A table as a script sees it: its columns, and everything that the script has written to it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import NamedTuple
+
+from airflow_lineage_mapping.sql.flow import (
+    NOTHING,
+    Column,
+    Flow,
+    Gap,
+    Item,
+    Origin,
+    Place,
+    Relation,
+    Wildcard,
+    merged,
+    pick_wildcard,
+)
+from airflow_lineage_mapping.sql.result import Change
+
+
+@dataclass(frozen=True)
+class Content:
+    """What a table that the script created holds at one moment."""
+
+    columns: dict[str, Flow] = field(default_factory=dict)
+    wildcards: tuple[Wildcard, ...] = ()
+    rows: Flow = NOTHING
+    #: What was written without knowing to which columns.
+    stray: Flow | None = None
+
+    def behind(self, column: str | None) -> Flow:
+        if column is None:
+            return self.rows
+        flow = self.columns.get(column) or pick_wildcard(list(self.wildcards), column) or NOTHING
+        return flow if self.stray is None else merged((flow, self.stray))
+
+
+class Load(NamedTuple):
+    """One write of one column. With no column it is what decided the rows, or a gap."""
+
+    column: str | None
+    flow: Flow
+    place: Place
+
+
+class Table:
+    def __init__(self, parts: tuple[str, ...], columns: Sequence[str] | None) -> None:
+        #: Changes when the table is renamed, which carries its lineage to the new name.
+        self.parts = parts
+        #: Column names, with a Wildcard for any that are not known.
+        self.layout: list[str | Wildcard] = list(columns) if columns else [self._any_column()]
+        #: Columns that a positional INSERT passes over.
+        self.generated: set[str] = set()
+        self.content: Content | None = None
+        self.loads: list[Load] = []
+        self.change: Change | None = None
+        self.renamed_from: str | None = None
+        #: The table that this one was before it was renamed, untouched. An input if this one lasts.
+        self.copied_from: Table | None = None
+        self.is_written = self.is_reshaped = self.is_gone = self.may_be_stale = False
+        self.is_temporary = self.is_view = self.is_file = self.is_stand_in = False
+        self._relation: Relation | None = None
+
+    @property
+    def name(self) -> str:
+        return ".".join(self.parts)
+
+    @property
+    def is_traced_through(self) -> bool:
+        return self.is_temporary or (self.is_gone and self.content is not None)
+
+    @property
+    def columns(self) -> list[str] | None:
+        names = [entry for entry in self.layout if isinstance(entry, str)]
+        return names if names and len(names) == len(self.layout) else None
+
+    def _any_column(self) -> Wildcard:
+        return Wildcard(self.name, lambda _: NOTHING)
+
+    def reshape(self, layout: Sequence[str | Wildcard] | None) -> None:
+        self.layout = list(layout) if layout else [self._any_column()]
+        self.is_reshaped = True
+        self._relation = None
+
+    def read(self) -> Relation:
+        if self._relation is None:
+            content = self.content
+            origin = partial(Origin, self, content=content)
+            items: list[Item] = [
+                Column(entry, Origin(self, entry, content))
+                if isinstance(entry, str)
+                else Wildcard(self.name, origin, entry.seen, entry.hidden, weak=entry.weak)
+                for entry in self.layout
+            ]
+            self._relation = Relation(items, Origin(self, None, content), self)
+        return self._relation
+
+    def spell(self, name: str) -> str:
+        column = self.read().find(name)
+        return column.name if column and column.name else name
+
+    def write(self, items: Sequence[Item], rows: Flow, place: Place, *, only: bool = False) -> None:
+        """Add to the named columns. With ``only``, their earlier values are gone."""
+        self.is_written = True
+        if items and self.change == "TRUNCATE":
+            self.change = "OVERWRITE"
+        values: dict[str, list[Flow]] = {}
+        wildcards, stray = [], []
+        for item in items:
+            if isinstance(item, Wildcard):
+                wildcards.append(item)
+                self.loads.append(Load(None, item.gap(), place))
+            elif not item.name and type(item.flow) is Gap:
+                stray.append(item.flow)
+                self.loads.append(Load(None, item.flow, place))
+            elif not item.name:
+                gap = Gap(f"A column of {self.name} has no name. Give it one with AS.")
+                self.loads.append(Load(None, NOTHING if item.flow.is_constant else gap, place))
+            else:
+                name = self.spell(item.name)
+                values.setdefault(name, []).append(item.flow)
+                self.loads.append(Load(name, item.flow, place))
+        self.loads.append(Load(None, rows, place))
+        if (old := self.content) is None:
+            return
+        columns = dict(old.columns)
+        for name, flows in values.items():
+            if not only and (name in columns or old.wildcards):
+                flows.append(old.behind(name))
+            columns[name] = flows[0] if len(flows) == 1 else merged(flows)
+        if wildcards and (old.wildcards or old.columns.keys() - values.keys()):
+            stray += (wildcard.gap() for wildcard in wildcards)
+        self.hold(
+            Content(
+                columns,
+                old.wildcards or tuple(wildcards),
+                merged((old.rows, rows)),
+                merged([*stray, old.stray or NOTHING]) if stray else old.stray,
+            )
+        )
+
+    def hold(self, content: Content) -> None:
+        self.content = content
+        self._relation = None
+
+    def empty(self) -> None:
+        if self.content is not None:
+            self.hold(Content())
+
+    def overwrite(self, *, keep: bool) -> None:
+        """With ``keep``, the old rows may be there still: another branch may have run instead."""
+        self.change = self.change if self.change == "CREATE" else "OVERWRITE"
+        if not keep:
+            self.empty()
+
+    def rename_column(self, old: str, new: str) -> None:
+        old = self.spell(old)
+        self.loads = [
+            load._replace(column=new) if load.column == old else load for load in self.loads
+        ]
+        if content := self.content:
+            self.hold(replace(content, columns={**content.columns, new: content.behind(old)}))
+        self.reshape([new if entry == old else entry for entry in self.layout])
+
+
+def unplaced(message: str) -> list[Item]:
+    """What to write when it is not known which value goes to which column."""
+    return [Column(None, Gap(message))]

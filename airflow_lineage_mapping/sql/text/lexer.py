@@ -1,0 +1,130 @@
+"""Turn a script into a Span: drop its comments, hide its strings, replace drivers' placeholders.
+
+Line breaks are kept, so that lines can be counted. A quote that is never closed is an ordinary
+character, which costs only its own statement.
+"""
+
+from __future__ import annotations
+
+import re
+from functools import cache
+
+from airflow_lineage_mapping.sql.dialects import Traits
+from airflow_lineage_mapping.sql.limits import Deadline
+from airflow_lineage_mapping.sql.text.span import Span
+
+#: Stands for a bound or masked value. A string parses wherever a value may be.
+VALUE = "'?'"
+#: Stands for a masked or unrendered piece of a name.
+UNKNOWN = "__unknown__"
+
+_PLACEHOLDERS = (
+    r"%\([^()\n]{1,200}\)[sd]",
+    r"%(?<![^\W_]%)(?<!\)%)[sd](?![^\W_])",
+    r"\*\*\*++",
+    r"\$\{[^{}\n]{1,200}\}",
+    r"\$\(\w++\)",
+    r"\{\{[^{}\n]{1,200}\}\}",
+)
+_DELIMITER = re.compile(
+    r"^[ \t]*+DELIMITER[ \t]++([;$/|#@]++)[ \t\r]*+$(.*?)(?=^[ \t]*+DELIMITER\b|\Z)",
+    re.I | re.M | re.S,
+)
+_COMMENT_MARK = re.compile(r"/\*|\*/")
+_NON_ASCII = re.compile(r"[^\x00-\x7f]")
+_NEEDS_BRACKETS = re.compile(r"\b(?:IN|TOP|VALUES)\s*$", re.I)
+
+
+def _quoted(quote: str, *, escapes: bool) -> str:
+    if escapes:
+        return rf"{quote}(?:[^{quote}\\]++|\\.|{quote}{quote})*+{quote}"
+    return rf"{quote}(?:[^{quote}]++|{quote}{quote})*+{quote}"
+
+
+@cache
+def _patterns(traits: Traits) -> tuple[re.Pattern[str], re.Pattern[str]]:
+    """One that quickly finds where something may start, and one that tells what it is."""
+    strings = [rf"(?<=\b[eE]){_quoted(chr(39), escapes=True)}"]
+    for quote in traits.string_quotes:
+        if '"' in traits.string_quotes:
+            strings.append(rf"(?<=\b[rR]){quote}(?!{quote})[^{quote}]*+{quote}")
+        if traits.exact_tables:
+            strings.append(rf"{quote * 3}.*?{quote * 3}")
+        strings.append(_quoted(quote, escapes=traits.backslash_escapes))
+    if traits.dollar_quotes:
+        strings.append(r"(?<![\w$])(?P<tag>\$(?:[^\W\d]\w*+)?\$).*?(?P=tag)")
+    names = [
+        r"\[(?:[^\]\n]|\]\]){1,256}+\]" if quote == "[" else _quoted(quote, escapes=False)
+        for quote in traits.name_quotes
+    ]
+    kinds = {
+        "comment": "|".join(rf"{start}[^\n\r]*+" for start in traits.line_comments),
+        "block": r"/\*",
+        "bracketed": r"[qQ]'(?<!\w..)(?:\[.*?\]|\{.*?\}|\(.*?\)|<.*?>|(?P<mark>[^\w\s']).*?(?P=mark))'",
+        "string": "|".join(strings),
+        "name": "|".join(names),
+        "percent": "%%",
+        "placeholder": "|".join(_PLACEHOLDERS),
+        "blank": r"[\ufeff\xa0\u200b\u3000]",
+    }
+    starts = r"""['"`\[$%{#\ufeff\xa0\u200b\u3000]|--|/[*/]|\*\*\*"""
+    whole = "|".join(f"(?P<{kind}>{pattern})" for kind, pattern in kinds.items())
+    return re.compile(starts), re.compile(whole, re.S)
+
+
+def _comment_end(sql: str, start: int, *, nested: bool) -> int:
+    depth = 1
+    for mark in _COMMENT_MARK.finditer(sql, start):
+        depth += -1 if mark[0] == "*/" else nested
+        if not depth:
+            return mark.end()
+    return len(sql)
+
+
+def _placeholder(sql: str, start: int, end: int) -> tuple[str, str]:
+    if re.search(r"[\w.]", sql[max(start - 1, 0) : start] + sql[end : end + 1]):
+        return UNKNOWN, UNKNOWN
+    if _NEEDS_BRACKETS.search(sql, max(start - 20, 0), start):
+        return f"({VALUE})", "('~')"
+    return VALUE, "'~'"
+
+
+def _lexeme(found: re.Match[str], traits: Traits) -> tuple[str, str, int]:
+    """The text and the mask to write for a match, and where to go on."""
+    kind, text, end = found.lastgroup, found[0], found.end()
+    if kind == "bracketed":  # Oracle's q'[it's]'
+        kind, text = "string", "'" + text[3:-2].replace("'", "''") + "'"
+    if kind in ("string", "name"):
+        quote = "'" if kind == "string" else '"'
+        return text, f"{quote}{'~' * (len(text) - 2)}{quote}", end
+    if kind == "placeholder":
+        return *_placeholder(found.string, found.start(), end), end
+    if kind == "block":
+        end = _comment_end(found.string, end, nested=traits.nested_comments)
+    text = "%" if kind == "percent" else " " + "\n" * found.string.count("\n", found.start(), end)
+    return text, text, end
+
+
+def read_script(sql: str, traits: Traits, deadline: Deadline) -> Span:
+    if traits.ordered_assignments:  # MySQL's client changes the delimiter around procedures
+        sql = _DELIMITER.sub(lambda found: found[2].replace(found[1], ";"), sql)
+    starts, whole = _patterns(traits)
+    texts: list[str] = []
+    masks: list[str] = []
+    done = position = 0
+    while start := starts.search(sql, position):
+        at = start.start()
+        found = whole.match(sql, at - 1) if at > done and sql[at - 1] in "qQ" else None
+        if not (found := found or whole.match(sql, at)):
+            deadline.check()  # looking for a closing quote may have read all the rest
+            position = at + 1
+            continue
+        text, mask, position = _lexeme(found, traits)
+        plain = sql[done : found.start()]
+        texts += (plain, text)
+        masks += (plain, mask)
+        done = position
+    mask = "".join(masks) + sql[done:]
+    # Upper-casing other letters can change the length.
+    mask = (mask if mask.isascii() else _NON_ASCII.sub("_", mask)).upper()
+    return Span("".join(texts) + sql[done:], mask)

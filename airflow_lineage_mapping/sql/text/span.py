@@ -1,0 +1,226 @@
+"""A piece of SQL that patterns can search without being misled by strings or brackets.
+
+    text   Insert into "t" (a) select 'x;' from u
+    mask   INSERT INTO "~" (A) SELECT '~~' FROM U
+    flat   INSERT INTO "~" (~) SELECT '~~' FROM U
+
+Patterns are regular expressions in upper case, matched on ``flat`` as whole words. A space in one
+stands for any gap between two tokens.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from functools import cache
+
+from airflow_lineage_mapping.sql.limits import Unreadable
+
+#: The parts of a dotted name as written, each with whether it was quoted.
+Name = list[tuple[str, bool]]
+
+STRING = r"'~*+'"
+GROUP = r"\(~*+\)"
+WORD = r'(?:"~*+"|[\w$#@]++)'
+_PART = r'"~*+"|[\w$#@]++(?:-[\w$#@]++)*+'
+NAME = rf"(?:{_PART})(?:\s*+\.\.?\s*+(?:{_PART}))*+"
+#: Blanks within a line; a space in a pattern would match a line break too.
+BLANKS = r"[^\S\n]*+"
+
+_BRACKET = re.compile(r"[()\[\]{}]")
+_CASE = re.compile(r"(?<![\w.$@#])(?:CASE|END)(?![\w$#])")
+_ANGLE = re.compile(r"\b(?:STRUCT|ARRAY|MAP)\s*<(?![>=])|>")
+_NAME_PIECE = re.compile(rf"{_PART}|\.\.")
+_QUERY = re.compile(r"[\s(]*+(?:SELECT|SEL|WITH|VALUES|FROM|TABLE|PIVOT|UNPIVOT)[\s(*'\"]")
+
+
+@cache
+def compiled(pattern: str) -> re.Pattern[str]:
+    spaced = pattern.replace(" ", r"(?:\s++|(?<!\w)|(?!\w))")
+    return re.compile(rf"(?:(?<![\w.$@#])|(?!\w))(?:{spaced})(?:(?![\w$#])|(?<!\w))")
+
+
+def _hide_nested(text: str, marks: re.Pattern[str], closers: tuple[str, ...]) -> str:
+    """Blank what is between each outermost opening mark and its closing one."""
+    pieces, depth, done, opened = [], 0, 0, 0
+    for mark in marks.finditer(text):
+        if mark[0] not in closers:
+            depth += 1
+            if depth == 1:
+                opened = mark.end()
+        elif depth:
+            depth -= 1
+            if not depth:
+                pieces += [text[done:opened], "~" * (mark.start() - opened)]
+                done = mark.start()
+    return "".join(pieces) + text[done:]
+
+
+class Span:
+    """``take`` and its like consume from the front; the other methods leave the span as it is."""
+
+    __slots__ = ("_flat", "mask", "offset", "text")
+
+    def __init__(self, text: str, mask: str, offset: int = 0, flat: str | None = None) -> None:
+        self.text = text
+        self.mask = mask
+        self.offset = offset
+        self._flat = flat
+
+    @property
+    def flat(self) -> str:
+        if self._flat is None:
+            flat = _hide_nested(self.mask, _BRACKET, (")", "]", "}"))
+            if "CASE" in flat:
+                flat = _hide_nested(flat, _CASE, ("END",))
+            if "<" in flat:
+                flat = _hide_nested(flat, _ANGLE, (">",))
+            self._flat = flat
+        return self._flat
+
+    def __bool__(self) -> bool:
+        return bool(self.mask)
+
+    def __add__(self, other: Span) -> Span:
+        return Span(f"{self.text} {other.text}", f"{self.mask} {other.mask}", self.offset).cut()
+
+    def cut(self, start: int = 0, end: int | None = None, *, inside: bool = False) -> Span:
+        """A part without its outer blanks. Say ``inside`` if it lies within brackets."""
+        raw = self.mask[start:end]
+        mask = raw.strip()
+        start += len(raw) - len(raw.lstrip())
+        end = start + len(mask)
+        flat = None if inside or self._flat is None else self._flat[start:end]
+        return Span(self.text[start:end], mask, self.offset + start, flat)
+
+    def part(self, match: re.Match[str], group: int | str = 0) -> Span:
+        return self.cut(*match.span(group)) if match[group] else Span("", "")
+
+    def starts(self, pattern: str) -> re.Match[str] | None:
+        return compiled(pattern).match(self.flat)
+
+    def find(self, pattern: str) -> re.Match[str] | None:
+        return compiled(pattern).search(self.flat)
+
+    def find_all(self, pattern: str) -> Iterator[re.Match[str]]:
+        return compiled(pattern).finditer(self.flat)
+
+    def holds(self, pattern: str) -> bool:
+        """Whether the pattern occurs at any depth."""
+        return compiled(pattern).search(self.mask) is not None
+
+    def before(self, pattern: str) -> Span:
+        found = self.find(pattern)
+        return self.cut(0, found.start() if found else None)
+
+    def after(self, pattern: str) -> Span:
+        found = self.find(pattern)
+        return self.cut(found.end()) if found else Span("", "")
+
+    def split(self, pattern: str = ",") -> list[Span]:
+        """The pieces between the matches, without empty ones."""
+        pieces, start = [], 0
+        for found in self.find_all(pattern):
+            pieces.append(self.cut(start, found.start()))
+            start = found.end()
+        return [piece for piece in (*pieces, self.cut(start)) if piece]
+
+    def clauses(self, keywords: str) -> dict[str, Span]:
+        """What follows the first use of each keyword. The key "" has what precedes them all."""
+        clauses: dict[str, Span] = {}
+        keyword, start = "", 0
+        for found in self.find_all(keywords):
+            following = " ".join(found[0].split())
+            if following == keyword or following in clauses or self._is_operator(found):
+                continue
+            clauses[keyword] = self.cut(start, found.start())
+            keyword, start = following, found.end()
+        clauses[keyword] = self.cut(start)
+        return clauses
+
+    def _is_operator(self, found: re.Match[str]) -> bool:
+        """``a IS DISTINCT FROM b`` starts no clause."""
+        before = self.flat[max(found.start() - 40, 0) : found.start()]
+        return found[0] == "FROM" and before.rstrip().endswith("DISTINCT")
+
+    def replaced(self, pattern: str, prefix: str) -> Span:
+        """At any depth, put the prefix and the pattern's first group in the place of each match."""
+        result, start = Span("", ""), 0
+        for found in compiled(pattern).finditer(self.mask):
+            result += self.cut(start, found.start(), inside=True) + Span(prefix, prefix.upper())
+            result += self.cut(*found.span(1), inside=True)
+            start = found.end()
+        return result + self.cut(start, inside=True)
+
+    def skip(self, count: int) -> Span:
+        """Consume characters and return them."""
+        taken, rest = self.cut(0, count), self.cut(count)
+        self.text, self.mask, self.offset = rest.text, rest.mask, rest.offset
+        self._flat = rest._flat
+        return taken
+
+    def take(self, pattern: str) -> Span:
+        """Consume a match at the front and return it; without one the result is empty."""
+        found = self.starts(pattern)
+        return self.skip(found.end()) if found else Span("", "")
+
+    def take_until(self, pattern: str) -> Span:
+        found = self.find(pattern)
+        return self.skip(found.start() if found else len(self.mask))
+
+    def take_group(self) -> Span:
+        """Consume a leading ``(...)`` and return what is inside."""
+        return self.take(GROUP).cut(1, -1, inside=True)
+
+    def take_name(self) -> Name:
+        if self.take(r"IDENTIFIER(?= \()"):
+            literal = self.take_group().string()
+            if literal is None:
+                raise Unreadable("A table is named by a variable.")
+            return dotted_name(literal)
+        written = self.take(f"{NAME}|{STRING}")
+        if not written:
+            raise Unreadable(f"A name is missing before '{self.text[:30] or 'the end'}'.")
+        if written.mask[0] == "'":
+            return [(written.text[1:-1], True)]
+        parts: Name = []
+        for piece in _NAME_PIECE.finditer(written.mask):
+            text = written.text[piece.start() : piece.end()]
+            if piece[0][0] == '"':
+                parts.append((text[1:-1].replace(text[-1] * 2, text[-1]), True))
+            else:
+                parts.append(("" if text == ".." else text, False))
+        return parts
+
+    def unwrapped(self) -> Span:
+        """Without any parentheses that enclose all of it."""
+        span = self
+        while span.mask.startswith("(") and compiled(GROUP).fullmatch(span.flat):
+            span = span.cut(1, -1, inside=True)
+        return span
+
+    def is_query(self) -> bool:
+        return _QUERY.match(self.mask) is not None
+
+    def string(self) -> str | None:
+        """The value, if the span is one string literal, or several joined by ``||`` or ``+``."""
+        if not re.fullmatch(rf"[NER]?{STRING}(?:\s*+(?:\|\||\+)?\s*+[NER]?{STRING})*+", self.mask):
+            return None
+        pieces = (self.part(found).text for found in re.finditer(STRING, self.mask))
+        return "".join(map(_unquote, pieces))
+
+
+def _unquote(literal: str) -> str:
+    if literal[0] == "$":
+        size = literal.index("$", 1) + 1
+        return literal[size:-size]
+    quote = literal[0]
+    size = 3 if len(literal) >= 6 and literal[:3] == quote * 3 == literal[-3:] else 1
+    body = literal[size:-size].replace(quote * 2, quote)
+    return body.replace(f"\\{quote}", quote).replace("\\n", "\n")
+
+
+def dotted_name(text: str) -> Name:
+    """A name that was given in a string, such as ``'"Sales".orders'``."""
+    pieces = re.findall(r'"([^"]*)"|`([^`]*)`|\[([^\]]*)\]|([^.]+)', text)
+    return [("".join(piece), not piece[-1]) for piece in pieces] or [(text, True)]
