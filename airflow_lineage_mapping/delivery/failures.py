@@ -17,8 +17,10 @@ _SECRET = re.compile("key|secret|pass|token|credential|header|connection_string"
 
 
 class Blame(Enum):
-    # No event would have fared better: no connection, no credential, a rate limit.
+    # No event would have fared better: no connection, no credential, a full disk.
     DESTINATION = auto()
+    # The catalog asks for fewer requests.
+    RATE = auto()
     # An outage or this one event; either way it is tried until it goes through.
     UNKNOWN = auto()
     # As UNKNOWN, but some catalogs answer so for good to an event that they cannot read.

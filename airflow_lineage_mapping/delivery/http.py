@@ -26,9 +26,7 @@ from airflow_lineage_mapping.delivery.failures import (
 
 _REFUSALS = (400, 413, 422)
 _BLAME = {
-    401: Blame.DESTINATION,
-    407: Blame.DESTINATION,
-    429: Blame.DESTINATION,
+    429: Blame.RATE,
     409: Blame.PERHAPS_EVENT,
     500: Blame.PERHAPS_EVENT,
 }

@@ -7,12 +7,17 @@ that is interrupted has lost nothing.
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
+from typing import Any
+
+from sqlalchemy import select
 
 from airflow_lineage_mapping.config import Config
 from airflow_lineage_mapping.delivery.routing import enqueue_for, select_for
 from airflow_lineage_mapping.events import decode
 from airflow_lineage_mapping.store import Store, outbox
 from airflow_lineage_mapping.store.events import event_bodies
+from airflow_lineage_mapping.store.statements import among
+from airflow_lineage_mapping.store.tables import events
 
 BATCH = 200
 
@@ -49,3 +54,11 @@ def taken(store: Store, config: Config, name: str, ids: Sequence[int]) -> list[i
 def discard(store: Store, name: str, ids: Collection[int]) -> int:
     with store.write() as connection:
         return outbox.withdraw(connection, name, ids)
+
+
+def describe(store: Store, ids: Collection[int]) -> list[tuple[Any, ...]]:
+    """Each event's id, time, type, job name and run id."""
+    query = select(events.c.id, events.c.time, events.c.type, events.c.job_name, events.c.run_id)
+    with store.read() as connection:
+        rows = connection.execute(query.where(among(events.c.id, ids)).order_by(events.c.id))
+        return [tuple(row) for row in rows]

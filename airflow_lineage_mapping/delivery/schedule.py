@@ -18,11 +18,14 @@ from airflow_lineage_mapping.store.outbox import Entry
 # Lanes that are not backing off, and entries of one lane, that are held in memory.
 WINDOW = 1000
 LANE_DEPTH = 50
-# Requests in flight at first and after an outage. Each success allows one more.
+# Requests in flight at first and after an outage. Each success allows one more, or a
+# fraction of one at a catalog that has asked us to slow down.
 _SLOW_START = 4
 _OUTAGE_LANES = 3
 # An event is set aside after this many 500s, counting only those while the catalog takes others.
 _STRIKES = 6
+# It takes more at a catalog that has been seen to accept an event after such 500s.
+_MOST_STRIKES = 40
 
 
 @dataclass(eq=False, slots=True)
@@ -48,7 +51,8 @@ class Schedule:
         self.lanes: dict[str, Lane] = {}
         self.in_flight = 0
         self._concurrency = concurrency
-        self._allowed = min(_SLOW_START, concurrency)
+        self._allowed: float = min(_SLOW_START, concurrency)
+        self._was_throttled = False
         self._ready: list[tuple[int, Lane]] = []
         self._resting: dict[Lane, float] = {}
         self._rest_ends: list[tuple[float, int, Lane]] = []
@@ -58,6 +62,7 @@ class Schedule:
         self._failed_probes = self._pause_turn = 0
         self._paused_until = self._retry_probe_at = self._new_probe_at = 0.0
         self._probe_newest = False
+        self._strikes_needed = _STRIKES
 
     @property
     def has_room(self) -> bool:
@@ -100,9 +105,11 @@ class Schedule:
     def succeeded(self, lane: Lane) -> None:
         """Call ``advance`` once this is recorded."""
         self._last_good_turn = max(self._last_good_turn, lane.turn)
-        self._allowed = min(self._allowed + 1, self._concurrency)
+        growth = 1 / self._allowed if self._was_throttled else 1
+        self._allowed = min(self._allowed + growth, self._concurrency)
         if lane.failures and lane.blame is Blame.PERHAPS_EVENT:
             # The catalog's 500s pass, so they say nothing about the other events either.
+            self._strikes_needed = min(self._strikes_needed + bool(lane.strikes), _MOST_STRIKES)
             for other in self.lanes.values():
                 other.strikes = 0
         lane.follows_poison = False
@@ -123,8 +130,9 @@ class Schedule:
     def failed(self, lane: Lane, retry: Retry, now: float) -> bool:
         """Whether the event is hopeless. If so, set it aside and call ``advance``."""
         self.in_flight -= 1
-        if retry.after:
-            self._paused_until = max(self._paused_until, now + retry.after)
+        if retry.after or retry.blame is Blame.RATE:
+            self._paused_until = max(self._paused_until, now + (retry.after or backoff(1)))
+            self._allowed, self._was_throttled = max(1, self._allowed / 2), True
         if retry.blame is Blame.DESTINATION:
             self._go_down(lane)
             self._paused_until = max(self._paused_until, now + backoff(self._failed_probes))
@@ -138,12 +146,13 @@ class Schedule:
         self._release_followers(lane)
         if is_strike := retry.blame is Blame.PERHAPS_EVENT and self._others_succeed(lane):
             lane.strikes += 1
-            if lane.strikes >= _STRIKES:
+            if lane.strikes >= self._strikes_needed:
                 lane.follows_poison = True
                 return True
         else:
             self._count_towards_outage(lane, now)
-        self._rest(lane, now + backoff(lane.strikes if is_strike else lane.failures))
+        pause = backoff(lane.strikes if is_strike else lane.failures)
+        self._rest(lane, max(now, self._paused_until) + pause)
         return False
 
     def advance(self, lane: Lane) -> None:
@@ -186,7 +195,7 @@ class Schedule:
             self._failed_probes += 1
             self._pause_turn = self._turn
         self._is_down = True
-        self._allowed = min(_SLOW_START, self._concurrency)
+        self._allowed = min(_SLOW_START, self._allowed)
 
     def _take_next(self, now: float) -> Lane | None:
         while lane := self._take_rested(now):

@@ -23,7 +23,8 @@ from airflow_lineage_mapping.delivery.failures import (
     secrets_in,
 )
 from airflow_lineage_mapping.delivery.http import failure_for
-from airflow_lineage_mapping.events import Event, Json, decode
+from airflow_lineage_mapping.delivery.typed_events import typed_event
+from airflow_lineage_mapping.events import Json, decode
 
 _KAFKA_TYPES = ("kafka", "msk-iam")
 _KAFKA_CONCURRENCY = 64
@@ -186,43 +187,3 @@ class _WaitingProducer:
     def _poll(self) -> None:
         while not self._closed.is_set():
             self._producer.poll(0.2)
-
-
-class _Fields(dict[str, Any]):
-    """A facet that reads like the client's classes, and keeps the fields that they lack."""
-
-    def __getattr__(self, name: str) -> Any:
-        try:
-            value = self[name]
-        except KeyError:
-            raise AttributeError(name) from None
-        return _Fields(value) if isinstance(value, dict) else value
-
-
-def typed_event(event: Event) -> Any:
-    """The client's own class for the event: transports choose what to do by it."""
-    from openlineage.client import event_v2 as client
-
-    def build(kind: Any, fields: Json, *keys: str) -> Any:
-        groups = (key for key in ("facets", "inputFacets", "outputFacets") if key in keys)
-        facets = {g: {k: _Fields(v) for k, v in fields.get(g, {}).items()} for g in groups}
-        return kind(**{key: fields.get(key) for key in keys} | facets)
-
-    named = "namespace", "name", "facets"
-    parts: Json = {"eventTime": event["eventTime"], "producer": event["producer"]}
-    kind: Any = client.DatasetEvent
-    if "job" in event:
-        kind = client.JobEvent
-        inputs, outputs = event.get("inputs", ()), event.get("outputs", ())
-        parts["job"] = build(client.Job, event["job"], *named)
-        parts["inputs"] = [build(client.InputDataset, d, *named, "inputFacets") for d in inputs]
-        parts["outputs"] = [build(client.OutputDataset, d, *named, "outputFacets") for d in outputs]
-    else:
-        parts["dataset"] = build(client.StaticDataset, event["dataset"], *named)
-    if "run" in event:
-        kind = client.RunEvent
-        parts["run"] = build(client.Run, event["run"], "runId", "facets")
-        parts["eventType"] = client.RunState(event.get("eventType", "OTHER"))
-    typed = kind(**parts)
-    typed.schemaURL = event["schemaURL"]
-    return typed

@@ -151,3 +151,10 @@ def oldest_pending_at(connection: Connection, destination: str) -> datetime | No
 
 def _in_queue(destination: str, *, set_aside: bool) -> Any:
     return (outbox.c.destination == destination) & (outbox.c.is_set_aside == set_aside)
+
+
+def reasons(connection: Connection, destination: str, *, set_aside: bool) -> dict[int, str | None]:
+    """The events of a queue that are set aside, with why, or those that are pending."""
+    query = sa.select(outbox.c.event_id, outbox.c.reason)
+    rows = connection.execute(query.where(_in_queue(destination, set_aside=set_aside)))
+    return {row.event_id: row.reason for row in rows}

@@ -50,7 +50,7 @@ class Rig:
         return next(status for status in statuses if name in (None, status.name))
 
     def settle(self, name=None):
-        wait_for(lambda: not self.status(name).pending, "the queue to empty")
+        wait_for(lambda: not self.status(name).pending, "the queue to empty", 30)
         return self.status(name)
 
     def wait_for_error(self, name=None):

@@ -29,8 +29,6 @@ _ALWAYS_KEPT = frozenset(
 _WORTH_SHEDDING = 1000
 _NOTE_BYTES = 2000
 _MOST_NAMED = 20
-# The client's classes add empty facet groups to each dataset.
-_BYTES_ADDED_PER_DATASET = 40
 
 
 def fit_marquez_tables(parcel: Parcel) -> None:
@@ -63,7 +61,7 @@ class _Piece(NamedTuple):
 
 def shed_to(event: Event, limit: int) -> None:
     """Leave facets out until the event fits, and say which. Raises Refused if it cannot."""
-    size = _size(event) + _BYTES_ADDED_PER_DATASET * len(list(datasets(event)))
+    size = _size(event)
     if size <= limit:
         return
     shed: dict[str, None] = {}
