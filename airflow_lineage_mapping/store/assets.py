@@ -81,6 +81,7 @@ _DETAILS: dict[str, tuple[str, Callable[[Json], Any]]] = {
     "tags": ("tags", lambda body: [_tag(tag) for tag in objects_in(body.get("tags"))]),
     "schema": ("columns", _columns),
     "sql": ("sql", lambda body: str(body.get("query") or "")[:_LONGEST_SQL] or None),
+    "jobType": ("integration", lambda body: body.get("integration")),
     facets.ASSET: ("mapping", _mapping),
     "jobDependencies": ("neighbours", _neighbours),
     "extractionError": ("gaps", _gaps),

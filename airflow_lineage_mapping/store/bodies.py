@@ -6,7 +6,8 @@ The second is mostly a copy of the first, so it adds little time or space.
 from __future__ import annotations
 
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate
 
 from sqlalchemy import select
 from sqlalchemy.engine import Connection
@@ -27,6 +28,15 @@ def event_bodies(connection: Connection, ids: Iterable[int]) -> dict[int, bytes]
         for id_, size, packed in _packed(connection, ids)
         if size
     }
+
+
+def leading_bodies(connection: Connection, ids: Sequence[int], most_bytes: int) -> dict[int, bytes]:
+    """Those of :func:`event_bodies` that come first in ``ids``, until they fill ``most_bytes``."""
+    query = select(bodies.c.id, bodies.c.delivered_size).where(among(bodies.c.id, ids))
+    sizes = {row.id: row.delivered_size for row in connection.execute(query)}
+    starts = accumulate((sizes[id_] for id_ in ids), initial=0)
+    fitting = (id_ for id_, start in zip(ids, starts, strict=False) if start < most_bytes)
+    return event_bodies(connection, fitting)
 
 
 def raw_bodies(connection: Connection, ids: Iterable[int]) -> dict[int, bytes]:

@@ -6,7 +6,7 @@ however old its eventTime, comes on a later page exactly once.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -19,7 +19,7 @@ from airflow_lineage_mapping.problems import Problem
 from airflow_lineage_mapping.store import keys
 from airflow_lineage_mapping.store.bodies import event_bodies
 from airflow_lineage_mapping.store.database import Store
-from airflow_lineage_mapping.store.names import NotFoundError, find_dataset, job_keys
+from airflow_lineage_mapping.store.names import NotFoundError, checked_words, find_dataset, job_keys
 from airflow_lineage_mapping.store.shapes import StoredEvent
 from airflow_lineage_mapping.store.statements import among, is_narrow, one_of, unindexed, within
 from airflow_lineage_mapping.store.tables import event_datasets, events, head, runs
@@ -44,8 +44,12 @@ class EventFilter:
     dataset: str | None = None
     since: datetime | None = None
     until: datetime | None = None
-    #: Also those that the pipeline dropped. Only ``since`` and ``until`` can match them, by arrival.
+    #: Also those that the pipeline dropped. Only a time range can match them, by their arrival.
     dropped: bool = False
+
+
+def checked_types(given: Iterable[str]) -> tuple[str, ...]:
+    return checked_words(given, EVENT_TYPES, "a type of event")
 
 
 def newest_id(connection: Connection) -> int:
@@ -105,7 +109,7 @@ def _matching(connection: Connection, viewer: Viewer, wanted: EventFilter) -> tu
     if given := [way_in(column) == value for column, value in places.items() if value]:
         query, led = query.where(*given), True
     if wanted.types:
-        query = query.where(one_of(way_in(event.type), [name.upper() for name in wanted.types]))
+        query = query.where(one_of(way_in(event.type), wanted.types))
     return (query if wanted.dropped else query.where(~event.dropped)), order
 
 

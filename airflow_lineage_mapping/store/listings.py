@@ -31,8 +31,8 @@ def _pages(connection: Connection, table: Table, *conditions: Any) -> Iterator[l
 
 def original_names(
     connection: Connection, viewer: Viewer = EVERYONE
-) -> Iterator[tuple[str, str, str, int]]:
-    """Each asset's scope, its namespace and name before mapping, and how many events named it."""
+) -> Iterator[tuple[str, str, str, int, str | None]]:
+    """Scope, namespace and name before mapping, count of events, and a job's integration."""
     seen = [viewer.sees_dataset(datasets.c.key)] if viewer.restricted else []
     for scope, table, conditions in (
         ("dataset", datasets, seen),
@@ -42,7 +42,8 @@ def original_names(
             for row in page:
                 if row.get("kind") != DEFINITION:
                     named = dig(row["details"], "mapping", "original") or row
-                    yield scope, named["namespace"], named["name"], row["event_count"]
+                    integration = row["details"].get("integration")
+                    yield scope, named["namespace"], named["name"], row["event_count"], integration
 
 
 def all_datasets(connection: Connection) -> Iterator[Row]:

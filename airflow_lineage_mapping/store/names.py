@@ -1,4 +1,4 @@
-"""From what a person types to a dataset, column or job. A doubtful name is refused with suggestions.
+"""From what a person types to a dataset, column or job. In doubt it refuses, with suggestions.
 
 Only what the viewer may see is found or suggested.
 """
@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from typing import Any
 
@@ -112,7 +112,29 @@ def starting_with(kind: str, text: str) -> tuple[Any, ...]:
     return terms.c.kind == kind, terms.c.term >= start, terms.c.term <= start + _LAST_CHARACTER
 
 
-def find_column(connection: Connection, viewer: Viewer, dataset: Row, text: str) -> str:
+def find_node(
+    connection: Connection,
+    viewer: Viewer,
+    dataset: str,
+    column: str | None,
+    namespace: str | None = None,
+) -> tuple[int, str | None]:
+    """Where a walk starts: a dataset's key, and a column as the graph spells it or None."""
+    row = find_dataset(connection, viewer, dataset, namespace)
+    return row["key"], _find_column(connection, viewer, row, column) if column else None
+
+
+def checked_words(given: Iterable[str], allowed: Sequence[str], what: str) -> tuple[str, ...]:
+    """The allowed words that are given, in any case, singly or with commas between them."""
+    known = {word.lower(): word for word in allowed}
+    words = [word.strip() for text in given for word in text.split(",")]
+    for word in words:
+        if word.lower() not in known:
+            raise UserError(Problem(f'"{word}" is not {what}.', f"use {', '.join(allowed)}."))
+    return tuple(known[word.lower()] for word in words)
+
+
+def _find_column(connection: Connection, viewer: Viewer, dataset: Row, text: str) -> str:
     """The column with this name, or the only one that differs from it in case alone."""
     known = [c.name for c in columns_of(connection, viewer, [dataset])[dataset["key"]]]
     alike = [text] if text in known else [name for name in known if name.lower() == text.lower()]

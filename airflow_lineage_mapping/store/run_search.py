@@ -12,7 +12,8 @@ from sqlalchemy import func, or_, select
 from sqlalchemy.engine import Connection
 
 from airflow_lineage_mapping.store.keys import public_id
-from airflow_lineage_mapping.store.names import job_keys
+from airflow_lineage_mapping.store.names import checked_words, job_keys
+from airflow_lineage_mapping.store.run_state import STATUSES
 from airflow_lineage_mapping.store.shapes import Run, notes
 from airflow_lineage_mapping.store.statements import (
     Row,
@@ -48,12 +49,19 @@ class RunFilter:
     until: datetime | None = None
     #: Only each job's latest run.
     latest: bool = False
+    nested: bool = False
 
     @property
     def any_level(self) -> bool:
         """Whether it picks out tasks and queries too, and not only the runs at the top."""
         timed = self.min_duration is not None or self.max_duration is not None
-        return timed or any((self.task, self.job, self.run, self.parent, self.statuses))
+        return (
+            timed or self.nested or any((self.task, self.job, self.run, self.parent, self.statuses))
+        )
+
+
+def checked_statuses(given: Iterable[str]) -> tuple[str, ...]:
+    return checked_words(given, STATUSES, "a status of a run")
 
 
 def find_runs(

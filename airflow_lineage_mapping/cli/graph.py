@@ -1,0 +1,86 @@
+"""``upstream`` and ``downstream``: where a dataset or column comes from, and what is made of it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import Annotated
+
+import typer
+
+from airflow_lineage_mapping.cli.output import AsJson, notice, print_json, print_table
+from airflow_lineage_mapping.cli.reading import open_store
+from airflow_lineage_mapping.store import names, walk
+from airflow_lineage_mapping.store.shapes import Hop, Reached
+from airflow_lineage_mapping.store.viewer import EVERYONE
+
+_JOBS_NAMED = 5
+
+
+def _command(direction: walk.Direction, summary: str) -> Callable[..., None]:
+    def command(
+        ctx: typer.Context,
+        name: Annotated[
+            str, typer.Argument(help="namespace/name, a name, or a unique ending of a name.")
+        ],
+        column: Annotated[str | None, typer.Option(help="Follow this column alone.")] = None,
+        namespace: Annotated[
+            str | None, typer.Option(help="The dataset's namespace, if its name is in several.")
+        ] = None,
+        depth: Annotated[
+            int | None, typer.Option(min=1, help="How many hops to follow. Default: all.")
+        ] = None,
+        indirect: Annotated[
+            bool | None,
+            typer.Option(
+                "--indirect/--direct",
+                help="Whether to follow joins, filters and conditions too."
+                " Default: from a table yes, from a column no.",
+            ),
+        ] = None,
+        as_json: AsJson = False,
+    ) -> None:
+        with open_store(ctx) as store, store.read() as connection:
+            start = names.find_node(connection, EVERYONE, name, column, namespace)
+            done = walk.walk(
+                connection, EVERYONE, [start], direction, depth=depth, indirect=indirect
+            )
+            rows = walk.rows_of(connection, done)
+            opaque = walk.jobs_without_columns(connection, EVERYONE, done)
+        if as_json:
+            print_json(rows)
+        elif rows:
+            headings = (
+                "DEPTH",
+                "NAMESPACE",
+                "NAME",
+                "FEEDS" if direction == "upstream" else "FROM",
+            )
+            print_table((*headings, "JOB", "HOW"), _lines(rows, by_column=bool(column)))
+        else:
+            notice(f"Nothing is known {direction} of {name}{f'.{column}' if column else ''}.")
+        if done.passed_over and indirect is None:
+            notice("Joins, filters or conditions lead further. --indirect follows them.")
+        if opaque:
+            listed = ", ".join(opaque[:_JOBS_NAMED]) + (" and more" * (len(opaque) > _JOBS_NAMED))
+            notice(f"These jobs use the same tables but have no column lineage: {listed}.")
+
+    command.__doc__ = summary
+    return command
+
+
+upstream = _command("upstream", "Show what a dataset or column is made from.")
+downstream = _command("downstream", "Show what is made from a dataset or column.")
+
+
+def _lines(rows: list[Reached], *, by_column: bool) -> Iterator[tuple[object, ...]]:
+    def named(place: Reached | Hop) -> str:
+        return f"{place.name}.{place.column or '*'}" if by_column else place.name
+
+    for row in rows:
+        for hop in row.via:
+            yield row.depth, row.namespace, named(row), named(hop), hop.job, _how(hop)
+
+
+def _how(hop: Hop) -> str:
+    kind = " ".join(filter(None, (hop.type, hop.subtype, hop.masking and "masked"))).lower()
+    return f"{kind}: {hop.expression}" if hop.expression else kind
