@@ -40,6 +40,7 @@ _NUMBER = re.compile(r"-?[0-9]{1,18}(\.[0-9]+)?")
 _CURLY_QUOTES = ("\u201c", "\u201d", "\u2018", "\u2019")
 _QUOTE_IT = "put the value in single quotes."
 _SYNTAX_FIXES = {
+    "nesting": "flatten it.",
     "escape": "use single quotes, in which a backslash is plain text.",
     "alphabetic or numeric": f"a value that starts with * or & needs quotes: {_QUOTE_IT}",
     "cannot start any token": _QUOTE_IT,
@@ -142,6 +143,8 @@ class _Reader:
         self._events: Iterator[Any] = iter(())
 
     def read(self, text: str) -> dict[str, Any]:
+        if pasted := _no_break_spaces(self._document.file, text):
+            raise UserError(*pasted)
         self._events = yaml.parse(hide_variables(text), YamlLoader)
         data = None
         try:
@@ -154,6 +157,7 @@ class _Reader:
         return data or {}
 
     def _root(self, event: Any, earlier: dict[str, Any] | None) -> dict[str, Any] | None:
+        self._document.lines[()] = event.start_mark.line + 1
         value = self._value(event, ())
         if value is None:
             return earlier
@@ -248,6 +252,13 @@ class _Reader:
     def _stop(self, event: Any, cause: str, fix: str) -> UserError:
         problem = Problem(cause, fix, self._document.file, event.start_mark.line + 1)
         return UserError(*self._document.problems, problem)
+
+
+def _no_break_spaces(file: str | None, text: str) -> list[Problem]:
+    """They come with text pasted from a web page, and YAML takes them for letters."""
+    lines = enumerate(text.splitlines() if "\u00a0" in text else (), 1)
+    cause, fix = "this line has a no-break space.", "type its spaces again."
+    return [Problem(cause, fix, file, at) for at, line in lines if re.match("[^#'\"]*\u00a0", line)]
 
 
 def _syntax_problems(file: str | None, text: str, error: yaml.YAMLError) -> list[Problem]:

@@ -109,6 +109,11 @@ class Scheme:
     technology: str
     traits: BuiltIn
 
+    @cached_property
+    def ends_at_host(self) -> bool:
+        """Whether a path after the host belongs in the name instead."""
+        return "://" in self.form and "/" not in self.form.partition("://")[2]
+
 
 class BuiltIns(Model):
     technologies: dict[str, BuiltIn]

@@ -22,7 +22,8 @@ _ORACLE = re.compile(
     re.IGNORECASE,
 )
 # A password may hold a slash or an @ that nobody escaped; host:port/path@x is no login.
-_LOGIN = re.compile(r"(?:[^/?;@:\[]*:(?!\d+[/?;,])[^@]*@)?(?:[^/?;@]*@)*")
+_WITH_PASSWORD = r"[^/?;@:\[]*:(?!\d+[/?;,])[^@]*@(?:(?:(?![?;]\w+=)[^@])*@)*"
+_LOGIN = re.compile(rf"(?:{_WITH_PASSWORD}|[^/?;@]*@)*")
 _PARAMETERS = re.compile(r"[?;](?=[\w. -]{1,64}=|$)")
 _JDBC_PARAMETERS = re.compile(r"[?;/,:](?=[\w. -]{1,64}=|$)")
 _SECRET_KEY = re.compile(
@@ -104,6 +105,18 @@ def parse_address(namespace: str) -> Address:
     return _known_address(scheme, authority, path, usual or None)
 
 
+def located(address: Address, name: str) -> Address:
+    """The address with a file's path or a table's database, which selectors may go on into."""
+    scheme = address.scheme
+    if scheme is None or not scheme.ends_at_host:
+        return address
+    if scheme.traits.files:
+        return Address(address.base, f"/{name.lstrip('/')}".rstrip("/"), address.hosts, scheme)
+    delimiter = next(iter(scheme.traits.branches.values())).delimiter
+    first = name.partition(delimiter)[0] if delimiter else name
+    return Address(address.base, address.path or f"/{first}", address.hosts, scheme)
+
+
 def hosts_of(authority: str) -> tuple[Host, ...]:
     """The hosts in ``a:9092,b:9092``, in lower case."""
     hosts = []
@@ -135,7 +148,7 @@ def _known_address(scheme: Scheme, authority: str, path: str, usual: int | None)
     for written, port in hosts_of(authority):
         host = written.removesuffix(scheme.traits.domain)
         # host\instance has a port of its own, and a stray colon is not ours to read.
-        if port is None and host and not re.search(r"\\|:[^\]]*$", host):
+        if port is None and host and "\\" not in host and ":" not in host.rpartition("]")[2]:
             port = usual
         shown = port is not None and (needs_port or port != scheme.traits.port)
         spelt[f"{host}:{port}" if shown else host] = host, port

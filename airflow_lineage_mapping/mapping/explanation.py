@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from airflow_lineage_mapping.config.document import KeyPath
 from airflow_lineage_mapping.config.technologies import Scope
 from airflow_lineage_mapping.events import Json
+from airflow_lineage_mapping.mapping.addresses import located
 from airflow_lineage_mapping.mapping.naming import reference
 from airflow_lineage_mapping.mapping.resolver import SPELLING, Resolution
 from airflow_lineage_mapping.mapping.rulebook import Choice, Rulebook, address_of
@@ -48,7 +49,8 @@ class Explanation:
 
 
 def explain(book: Rulebook, scope: Scope, found: Resolution, integration: str) -> Explanation:
-    matching = book.rules(scope, address_of(scope, found.original[0]), integration)
+    address = located(address_of(scope, found.original[0]), found.steps[0].identity[1])
+    matching = book.rules(scope, address, integration)
     rules = list(dict.fromkeys((found.rule, *matching))) if found.rule else []
     return Explanation(
         scope,

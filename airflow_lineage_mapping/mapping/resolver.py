@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from airflow_lineage_mapping.config.rules import DataSource
 from airflow_lineage_mapping.config.technologies import Scope
-from airflow_lineage_mapping.mapping.addresses import Address, without_credentials
+from airflow_lineage_mapping.mapping.addresses import Address, located, without_credentials
 from airflow_lineage_mapping.mapping.rulebook import Choice, Rulebook, address_of
 from airflow_lineage_mapping.mapping.shapes import AssetPath, Place, Shapes, without_needless_quotes
 
@@ -87,7 +87,7 @@ class Resolver:
         steps = [Step(SPELLING, spelt)]
         home = self._home(scope, address, spelt[1], integration)
         shapes = self._shapes(scope, home)
-        addresses, fold = [address], None
+        addresses, fold = [located(address, spelt[1])], None
         # A built-in rule gives a job a place, but only the user's own may rename it.
         if (
             home.data_source
@@ -100,8 +100,9 @@ class Resolver:
                 Step(home.data_source, _at_source(source, home.rule, shapes, address, spelt))
             )
             fold = None if shapes.files else _FOLDS.get(source.name_case)
-            if source.namespace and (self._config.rewrites or self._config.exclude):
-                addresses.append(address_of(scope, source.namespace))
+            if steps[-1].identity != spelt and (self._config.rewrites or self._config.exclude):
+                moved, called = steps[-1].identity
+                addresses.append(located(address_of(scope, moved), called))
         steps += self._rewritten(scope, addresses, steps[-1].identity)
         identity = steps[-1].identity
         return Resolution(
@@ -121,7 +122,7 @@ class Resolver:
         home = self._home(scope, address, name, integration)
         shapes = self._shapes(scope, home)
         place = shapes.place(name) if shapes else None
-        excluded_by = self._exclusion(scope, [address], {name})
+        excluded_by = self._exclusion(scope, [located(address, name)], {name})
         return Resolution(identity, identity, (), *home, shapes, place, None, excluded_by)
 
     def _spelt(self, address: Address, name: str) -> Identity:
@@ -129,7 +130,7 @@ class Resolver:
         if scheme is None:
             return address.whole, name
         path = address.path
-        keeps_path = "/" in scheme.form.partition("://")[2]
+        keeps_path = not scheme.ends_at_host
         if scheme.traits.files:
             # Some producers give the whole URL as the name.
             if "://" in name and (inner := address_of("dataset", name)).base == address.base:
@@ -149,7 +150,7 @@ class Resolver:
         return address.whole, name
 
     def _home(self, scope: Scope, address: Address, name: str, integration: str) -> _Home:
-        rule = next(self._book.rules(scope, address, integration), None)
+        rule = next(self._book.rules(scope, located(address, name), integration), None)
         if rule and rule.data_source:
             return _Home(rule, rule.technology, rule.data_source)
         source = None

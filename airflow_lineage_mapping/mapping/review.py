@@ -10,7 +10,7 @@ from typing import NamedTuple
 from airflow_lineage_mapping.config import Config
 from airflow_lineage_mapping.config.document import KeyPath, key_label
 from airflow_lineage_mapping.config.rules import Rule, Selector
-from airflow_lineage_mapping.config.technologies import built_ins
+from airflow_lineage_mapping.config.technologies import Scheme, built_ins
 from airflow_lineage_mapping.mapping.addresses import parse_address
 from airflow_lineage_mapping.mapping.mapper import Mapper
 from airflow_lineage_mapping.mapping.rulebook import Match, Rulebook, address_of
@@ -103,28 +103,16 @@ def _odd_selector(key: KeyPath, selector: Selector) -> Iterator[Finding]:
     elif selector.scope == "dataset" and written.lower().rstrip(":") == "jdbc":
         cause = "this can never match: jdbc: is removed from namespaces first."
         yield Finding(key, cause, "name the database's scheme, such as postgres://.")
-    elif (
-        scheme
-        and selector.exact
-        and written.endswith("://")
-        and scheme.form != written
-        and scheme.name not in scheme.traits.namespaces
-    ):
+    elif scheme and selector.exact and written.endswith("://") and _needs_host(scheme):
         yield Finding(key, "this can never match: it has no host.", 'change "exact" to "prefix".')
-    elif (
-        scheme
-        and scheme.traits.files
-        and scheme.form.count("/") == 2
-        and parse_address(written).path
-    ):
-        cause = (
-            "this will hardly match: producers put a file's path in its name, not its namespace."
-        )
-        yield Finding(key, cause, 'end it at the host; rewrites and exclusions take a "name".')
     pattern: re.Pattern[str] | None = getattr(selector, "name", None)
     if pattern and _is_fragment(pattern.pattern):
         cause = "the expression is anchored at one end only, but it must match the whole name."
         yield Finding((*key, "name"), cause, "put .* or (.*) at the other end.")
+
+
+def _needs_host(scheme: Scheme) -> bool:
+    return all("{" in form for form in scheme.traits.namespaces)
 
 
 def _is_fragment(pattern: str) -> bool:

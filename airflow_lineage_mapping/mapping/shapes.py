@@ -15,7 +15,8 @@ from airflow_lineage_mapping.config.technologies import Branch, BuiltIn, Scope, 
 AssetPath = tuple[tuple[str, str], ...]
 
 _QUOTE = re.compile(r'["`\[]')
-_QUOTED = r'"(?:[^"]|"")+"|`(?:[^`]|``)+`|\[(?:[^\]]|\]\])+\]'
+# Bounded, or a name full of open brackets would take quadratic time.
+_QUOTED = r'"(?:[^"]|""){1,1024}"|`(?:[^`]|``){1,1024}`|\[(?:[^\]]|\]\]){1,1024}\]'
 
 
 class Place(NamedTuple):

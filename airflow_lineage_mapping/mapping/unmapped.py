@@ -119,22 +119,22 @@ def _pattern(technology: str) -> re.Pattern[str]:
 
 def _dump(sections: dict[str, Any]) -> str:
     """One line an entry, so that each can be pasted under a key that is already there."""
-
-    def flow(value: object) -> str:
-        text: str = yaml.safe_dump([value], default_flow_style=True, sort_keys=False, width=1 << 30)
-        # The loader would fill in a ${NAME} that came from an event.
-        return text.strip()[1:-1].replace("${", "$ {")
-
     lines = []
     for key, entries in sections.items():
-        if isinstance(entries, list):
-            lines += [f"{key}:", *(f"  - {flow(entry)}" for entry in entries)] * bool(entries)
-        else:
-            lines += [
-                f"{key}:",
-                *(f"  {flow(name)}: {flow(entry)}" for name, entry in entries.items()),
-            ] * bool(entries)
+        if entries and isinstance(entries, list):
+            lines += [f"{key}:", *(f"  - {_flow(entry)}" for entry in entries)]
+        elif entries:
+            lines += [f"{key}:", *(f"  {_flow(name)}: {_flow(entries[name])}" for name in entries)]
     return "".join(f"{line}\n" for line in lines)
+
+
+def _flow(value: object) -> str:
+    # An event's ${NAME} is escaped, or the loader would fill it in.
+    style = '"' if "${" in str(value) or "\\n" in repr(value) else None
+    text = yaml.safe_dump(
+        [value], default_style=style, default_flow_style=True, sort_keys=False, width=1 << 30
+    )
+    return text.strip()[1:-1].replace("${", r"\x24{")
 
 
 class _Adviser:
