@@ -6,14 +6,14 @@ import json
 import sys
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from airflow_lineage_mapping.cli.options import Since, Until
 from airflow_lineage_mapping.cli.output import AsJson, notice, print_json, print_table, printable
-from airflow_lineage_mapping.cli.reading import (
+from airflow_lineage_mapping.cli.looking import (
     Dag,
     Limit,
     RunId,
@@ -79,7 +79,7 @@ def events(
         if limit is None and (follow or not as_json):
             limit = _SHOWN_BEFORE_FOLLOWING if follow else _SHOWN
         batches = _batches(store, wanted, limit, follow=follow)
-        with suppress(KeyboardInterrupt) if follow else suppress():
+        with suppress(KeyboardInterrupt) if follow else nullcontext():
             if as_json:
                 _print_bodies(_bodies(store, batches, emitted=emitted), as_array=not follow)
             else:

@@ -1,52 +1,59 @@
-"""What the commands that read the store have in common."""
+"""What ``import`` and ``enrich`` share: their files, a progress bar, and the problems they meet."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Annotated
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Self
 
 import typer
-from sqlalchemy.exc import DBAPIError
 
-from airflow_lineage_mapping.cli.options import config_of
 from airflow_lineage_mapping.cli.output import notice
-from airflow_lineage_mapping.problems import UserError
-from airflow_lineage_mapping.store import Store
-from airflow_lineage_mapping.store.engines import describe
-from airflow_lineage_mapping.store.event_search import newest_id
+from airflow_lineage_mapping.problems import Problem
 
-Dag = Annotated[str | None, typer.Option(help="Only this DAG, and what runs under its tasks.")]
-Task = Annotated[str | None, typer.Option(help="Only this task id.")]
-RunId = Annotated[
-    str | None, typer.Option(help="Only this OpenLineage run id, or this run_id of a DAG run.")
-]
-Limit = Annotated[
-    int | None,
-    typer.Option(
-        "--limit",
-        "-n",
-        min=0,
-        max=10**9,
-        help="Only the latest so many; 0 for all, as with --json.",
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+Files = Annotated[
+    list[Path],
+    typer.Argument(
+        metavar="FILE...",
+        allow_dash=True,
+        help="JSON, JSON Lines, task logs, gzips, zips or folders; - reads standard input.",
     ),
 ]
 
 
-@contextmanager
-def open_store(ctx: typer.Context) -> Iterator[Store]:
-    config = config_of(ctx)
-    if config.forward_to and not config.store_url:
-        notice("This host forwards its events, so they are in the hub's store and not here.")
-    with Store.open(config) as store:
-        try:
-            yield store
-        except DBAPIError as error:
-            raise UserError(store.explain(error)) from None
+class Watcher:
+    def __init__(self, *, show_bar: bool = True) -> None:
+        self._problems = 0
+        self._bar: Progress | None = None
+        if show_bar and sys.stderr.isatty():
+            from rich import console, progress
 
+            self._bar = progress.Progress(
+                console=console.Console(stderr=True), transient=True, redirect_stdout=False
+            )
+            self._task = self._bar.add_task("Reading", total=None)
 
-def say_nothing_found(store: Store, things: str) -> None:
-    with store.read() as connection:
-        is_new = newest_id(connection) == 0
-    where = describe(store.engine.url)
-    notice(f"No events have reached {where} yet." if is_new else f"No {things} match.")
+    def __enter__(self) -> Self:
+        if self._bar:
+            self._bar.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._bar:
+            self._bar.stop()
+
+    def progress(self, doing: str, done: int, total: int) -> None:
+        if self._bar:
+            self._bar.update(self._task, description=doing, completed=done, total=total or None)
+
+    def report(self, problem: Problem) -> None:
+        self._problems += 1
+        notice(str(problem))
+
+    def exit_if_any_problem(self) -> None:
+        if self._problems:
+            notice(f"Problems: {self._problems:,}. All else was read.")
+            raise typer.Exit(1)

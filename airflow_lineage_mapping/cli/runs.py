@@ -9,7 +9,7 @@ from msgspec import structs
 
 from airflow_lineage_mapping.cli.options import Since, Until
 from airflow_lineage_mapping.cli.output import AsJson, notice, print_json, print_table
-from airflow_lineage_mapping.cli.reading import (
+from airflow_lineage_mapping.cli.looking import (
     Dag,
     Limit,
     RunId,
