@@ -80,6 +80,7 @@ async function show(overview) {
 
 async function start() {
   startTheme();
+  if (snapshot?.start && !location.hash) location.replace(href(snapshot.start));
   const brand = html("a.brand", { href: href({}) }, icon("graph"), "Lineage");
   const tools = [searchBox(source), shareButton(), iconButton("theme", "Switch between light and dark", flipTheme)];
   document.body.append(html("header.bar", null, brand, html("nav", { "aria-label": "Views" }, tabs), tools), main);

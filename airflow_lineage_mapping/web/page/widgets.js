@@ -11,6 +11,8 @@ export const moment = (time) => time && html("time", { datetime: time, title: ti
 export const code = (text) => html("pre", { tabindex: 0 }, text);
 export const link = (address, ...content) => html("a", { href: address }, content);
 
+export const gapNote = ({ message, statement }) => [html("p", null, message), statement && code(statement)];
+
 export function iconButton(name, label, onclick) {
   const attributes = { type: "button", title: label, "aria-label": label, onclick };
   return html("button.button.quiet.square", attributes, icon(name));

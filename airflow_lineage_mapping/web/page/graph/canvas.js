@@ -1,6 +1,7 @@
 // The drawing of a scene: lays it out, lights parts of it, and reports what the user picks.
 
-import { groupBy, setChildren, svg } from "../dom.js";
+import { groupBy, reach } from "../collections.js";
+import { setChildren, svg } from "../dom.js";
 import { layOut } from "../layout/layout.js";
 import { drawNode } from "./shapes.js";
 import { Viewport } from "./viewport.js";
@@ -73,20 +74,14 @@ export class Canvas {
     this.viewport.pan((was.x - is.x) * this.viewport.scale, (was.y - is.y) * this.viewport.scale);
   }
 
-  /** The wires upstream and downstream of some nodes. */
-  wiresAround(ids) {
-    const found = new Set();
-    for (const [from, to] of [["from", "to"], ["to", "from"]]) {
+  /** The wires downstream of some nodes, and unless told otherwise those upstream. */
+  wiresAround(ids, { upstream = true } = {}) {
+    const ends = [["from", "to"], ...(upstream ? [["to", "from"]] : [])];
+    return ends.flatMap(([from, to]) => {
       const leaving = groupBy(this.wires, (wire) => wire[from]);
-      const reached = new Set(ids);
-      for (const id of reached) {
-        for (const wire of leaving.get(id) ?? []) {
-          found.add(wire);
-          reached.add(wire[to]);
-        }
-      }
-    }
-    return [...found];
+      const reached = reach(ids, (id) => leaving.get(id)?.map((wire) => wire[to]));
+      return [...reached.keys()].flatMap((id) => leaving.get(id) ?? []);
+    });
   }
 
   /**

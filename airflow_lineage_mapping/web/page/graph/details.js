@@ -1,10 +1,11 @@
 // The panel beside the graph, for the selected dataset, column or job.
 
-import { groupBy, html, setChildren } from "../dom.js";
+import { groupBy } from "../collections.js";
+import { html, setChildren } from "../dom.js";
 import { count, datasetIcon, duration, hueOf, nameParts, number, words } from "../format.js";
 import { icon } from "../icons.js";
 import { changed, go, href } from "../route.js";
-import { badge, code, datasetEntry, entry, facts, firstOf, iconButton, jobEntry, jobHref, link, moment, stateBadge } from "../widgets.js";
+import { badge, code, datasetEntry, entry, facts, firstOf, gapNote, iconButton, jobEntry, jobHref, link, moment, stateBadge } from "../widgets.js";
 import { nearestHops, valueFlow } from "./path.js";
 import { showsPathAlone } from "./slice.js";
 
@@ -126,8 +127,6 @@ export function columnDetails(asset, route, slice) {
       section(null, html("p.muted", null, "Nothing is known to feed this column or to read it. ", link(href({ page: "gaps" }), "Gaps"), " lists the SQL that could not be traced.")),
   ];
 }
-
-export const gapNote = ({ message, statement }) => [html("p", null, message), statement && code(statement)];
 
 export function jobDetails(job, route) {
   const run = job.last_run;

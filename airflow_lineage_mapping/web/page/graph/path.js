@@ -1,10 +1,15 @@
 // What the path of a selected column means for the drawing and for the details beside it.
 
-import { groupBy } from "../dom.js";
+import { groupBy, reach } from "../collections.js";
 import { rowId } from "./scene.js";
 
 const ENDS = { source: "target", target: "source" };
 const endOf = (edge, end) => rowId(edge[end], edge[`${end}_column`]);
+
+function follow(dataset, column, edges, from) {
+  const leaving = groupBy(edges, (edge) => endOf(edge, from));
+  return reach([rowId(dataset, column)], (id) => leaving.get(id)?.map((edge) => endOf(edge, ENDS[from]))).keys();
+}
 
 /** The columns of each dataset that are on the path, the selected one first. */
 export function columnsOnPath(dataset, column, edges) {
@@ -20,13 +25,14 @@ export function columnsOnPath(dataset, column, edges) {
 /** The ids of the rows that the column's value flows from or to, through direct edges alone. */
 export function valueFlow(dataset, column, edges) {
   const direct = edges.filter((edge) => edge.type !== "INDIRECT");
-  const reach = (from) => {
-    const leaving = groupBy(direct, (edge) => endOf(edge, from));
-    const reached = new Set([rowId(dataset, column)]);
-    for (const id of reached) for (const edge of leaving.get(id) ?? []) reached.add(endOf(edge, ENDS[from]));
-    return [...reached];
-  };
-  return new Set([...reach("source"), ...reach("target")]);
+  return new Set([...follow(dataset, column, direct, "source"), ...follow(dataset, column, direct, "target")]);
+}
+
+/** The cards of tables whose rows the column decides. All that is made from them depends on it. */
+export function steeredTables(dataset, column, edges) {
+  const downstream = new Set(follow(dataset, column, edges, "source"));
+  const steering = edges.filter((edge) => edge.target_column == null && downstream.has(endOf(edge, "source")));
+  return steering.map((edge) => endOf(edge, "target"));
 }
 
 /** The edges that touch the column itself, or decide which rows its table has. Direct ones first. */

@@ -1,7 +1,7 @@
 // Decide what to draw for a piece of the graph: nodes (cards for datasets, pills for jobs) with
 // their sizes, and the wires between them. A wire's ends are nodes, or rows of cards.
 
-import { groupBy } from "../dom.js";
+import { groupBy } from "../collections.js";
 import { nameParts, sourceName } from "../format.js";
 import { textWidth } from "./text.js";
 

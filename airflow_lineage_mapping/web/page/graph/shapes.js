@@ -2,7 +2,7 @@
 // each of its rows, and a job's pill.
 
 import { svg } from "../dom.js";
-import { count, datasetIcon, hueOf, nameParts, number, words } from "../format.js";
+import { count, datasetIcon, hueOf, nameParts, number, toneOf, words } from "../format.js";
 import { ICONS } from "../icons.js";
 import { HEADER, ROW, jobLabel, moreId, rowId, subtitleOf } from "./scene.js";
 import { shorten, textWidth } from "./text.js";
@@ -100,9 +100,9 @@ function drawPill(box) {
     { x, width },
     { job: job.id },
     "g.header",
-    `Job ${job.name}`,
+    `Job ${job.name}${job.status ? `, last run: ${words(job.status)}` : ""}`,
     svg("rect.body.target", { width, height, rx: height / 2 }),
-    svg("path.mark", glyph("job", 8, 7.5, 0.7)),
+    svg(`path.mark.${toneOf(job.status)}`, glyph("job", 8, 7.5, 0.7)),
     svg("text.name", { x: 24, y: 17 }, text),
   );
   return { element: svg("g.node.pill", { transform: `translate(${x} ${box.y})` }, pill.element), ports: [pill] };

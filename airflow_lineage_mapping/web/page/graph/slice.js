@@ -1,7 +1,7 @@
 // Fetch the piece of the graph that an address asks for: a focus with its neighbours, the hops that
 // the user added, and the whole path of the selected column.
 
-import { groupBy } from "../dom.js";
+import { groupBy } from "../collections.js";
 
 export const DEFAULT_DEPTH = 2;
 export const MOST_DEPTH = 50;

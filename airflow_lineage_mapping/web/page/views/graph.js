@@ -3,7 +3,7 @@
 import { html, setChildren, turns } from "../dom.js";
 import { Canvas } from "../graph/canvas.js";
 import { NOTHING_SELECTED, columnDetails, columnSelection, datasetDetails, jobDetails, startingPoints } from "../graph/details.js";
-import { columnsOnPath, valueFlow } from "../graph/path.js";
+import { columnsOnPath, steeredTables, valueFlow } from "../graph/path.js";
 import { cardId, columnScene, rowId, tableScene } from "../graph/scene.js";
 import { MOST_WITH_COLUMNS, hasFocus, showsColumns, showsPathAlone, sliceLoader } from "../graph/slice.js";
 import { controls, legend, showsJobs, zoomControls } from "../graph/toolbar.js";
@@ -172,7 +172,8 @@ export class GraphView {
       edges.map((edge) => key(portOf(edge.source, edge.source_column), portOf(edge.target, edge.target_column), edge.type === "INDIRECT")),
     );
     const wires = this.#canvas.wires.filter(({ start, end, indirect }) => onPath.has(key(start, end, indirect)));
-    this.#canvas.light(ids, wires, valueFlow(dataset, column, edges));
+    const steered = this.#canvas.wiresAround(steeredTables(dataset, column, edges), { upstream: false });
+    this.#canvas.light(ids, [...wires, ...steered], valueFlow(dataset, column, edges));
   }
 }
 

@@ -1,0 +1,78 @@
+"""``serve``: the hub. It takes events, runs the relay, and serves the page and the API."""
+
+from __future__ import annotations
+
+import os
+import signal
+import socket
+from contextlib import suppress
+from typing import Annotated
+
+import typer
+
+from airflow_lineage_mapping.cli.options import settings_of
+from airflow_lineage_mapping.cli.output import notice
+from airflow_lineage_mapping.config import Config, load_config
+from airflow_lineage_mapping.problems import Problem, UserError
+
+DEFAULT_PORT = 8790
+SHORTEST_PUBLIC_TOKEN = 16
+_MAKE_A_TOKEN = (
+    "put `hub: {token: '${LINEAGE_HUB_TOKEN}'}` in lineage.yaml, and set that variable to the "
+    "output of `openssl rand -hex 32`."
+)
+
+
+def serve(
+    ctx: typer.Context,
+    host: Annotated[
+        str, typer.Option(help="The address to listen on. Any but loopback needs hub.token.")
+    ] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = DEFAULT_PORT,
+) -> None:
+    """Run the hub: the page, the API, an endpoint for any producer's events, and the relay."""
+    import uvicorn
+
+    from airflow_lineage_mapping.relay import control
+    from airflow_lineage_mapping.store import Store
+    from airflow_lineage_mapping.web.guard import is_loopback
+    from airflow_lineage_mapping.web.hub import hub
+
+    settings = settings_of(ctx)
+    config = load_config(settings)
+    on_loopback = is_loopback(host)
+    if problem := _unfit(config, host, on_loopback):
+        raise UserError(problem)
+    with _listen(host, port) as listener, Store.open(config) as store, control.hosted(settings):
+        app = hub(store, config, on_loopback=on_loopback)
+        options = uvicorn.Config(app, log_level="warning", ws="none", timeout_graceful_shutdown=10)
+        url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+        # Uvicorn repeats the signal that stopped it, which must not skip stopping the relay.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        with suppress(KeyboardInterrupt):
+            notice(f"The page is at {url}/ and events go to {url}/api/v1/lineage. Ctrl-C stops.")
+            uvicorn.Server(options).run([listener])
+
+
+def _unfit(config: Config, host: str, on_loopback: bool) -> Problem | None:
+    if config.forward_to:
+        cause = "This configuration has forward_to, so its events are kept by another hub."
+        return Problem(cause, "open that hub, or give this one a lineage.yaml without forward_to.")
+    token = config.hub.token.get_secret_value().strip() if config.hub.token else ""
+    if on_loopback or len(token) >= SHORTEST_PUBLIC_TOKEN:
+        return None
+    lack = f"hub.token has under {SHORTEST_PUBLIC_TOKEN} characters" if token else "it has no token"
+    return Problem(f"Other machines can reach a hub on {host!r}, and {lack}.", _MAKE_A_TOKEN)
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family, backlog=2048)
+    except OSError as error:
+        reason = os.strerror(error.errno) if error.errno and error.errno > 0 else "no such address"
+        cause = f"Cannot listen on {host}, port {port}: {reason}."
+        raise UserError(Problem(cause, "choose another with --host or --port.")) from None
+    # Connections inherit this. Without it each answer's body waits 40 ms behind its headers.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

@@ -1,0 +1,88 @@
+// Cut pieces out of an exported graph, as the API's /graph cuts them out of the store.
+
+import { groupBy, reach } from "../collections.js";
+
+const ENDS = { upstream: ["target", "source"], downstream: ["source", "target"] };
+
+/** The datasets on a column's path, and its edges. An influence on a whole table goes on by table. */
+function alongColumn(dataset, column, edges, columnEdges) {
+  const node = (edge, end) => JSON.stringify([edge[end], edge[`${end}_column`] ?? null]);
+  const path = new Set();
+  const ids = new Set([dataset]);
+  for (const [near, far] of Object.values(ENDS)) {
+    const leaving = groupBy([...columnEdges, ...(near === "source" ? edges : [])], (edge) => node(edge, near));
+    reach([JSON.stringify([dataset, column])], (key) => {
+      const whole = near === "target" && leaving.get(JSON.stringify([JSON.parse(key)[0], null]));
+      const found = [...(leaving.get(key) ?? []), ...(whole || [])];
+      for (const edge of found) {
+        ids.add(edge[far]);
+        if (edge.source_column != null) path.add(edge);
+      }
+      return found.map((edge) => node(edge, far));
+    });
+  }
+  return { ids: [...ids], path: [...path] };
+}
+
+function around(focus, edges, directions, depth) {
+  const distances = directions.flatMap((direction) => {
+    const [near, far] = ENDS[direction];
+    const leaving = groupBy(edges, (edge) => edge[near]);
+    return [...reach(focus, (id) => leaving.get(id)?.map((edge) => edge[far]), depth)];
+  });
+  return [...new Set(distances.sort((a, b) => a[1] - b[1]).map(([id]) => id))];
+}
+
+/** Part by part, so that what a limit leaves is still connected. */
+function everything(datasets, edges) {
+  const links = groupBy(edges.flatMap(({ source, target }) => [[source, target], [target, source]]), ([id]) => id);
+  const ids = new Set();
+  for (const { id } of datasets) {
+    if (ids.has(id)) continue;
+    for (const each of reach([id], (from) => links.get(from)?.map(([, to]) => to)).keys()) ids.add(each);
+  }
+  return [...ids];
+}
+
+function focusOf({ graph, assets, jobs }, { dataset, job, dag, task }) {
+  if (dataset) {
+    const found = graph.datasets.find(({ id, name }) => id === dataset || name === dataset);
+    if (!found) throw new Error("This dataset is not in the export.");
+    return [found.id];
+  }
+  if (!job && !dag) return null;
+  const isChosen = (each) => (job ? each.id === job : each.dag_id === dag && (!task || each.task_id === task));
+  const inside = (id) => jobs[id].children.filter((child) => child.kind !== "DAG" && jobs[child.id]).map((child) => child.id);
+  const family = [...reach(Object.values(jobs).filter(isChosen).map(({ id }) => id), inside).keys()];
+  const used = family.flatMap((id) => [...jobs[id].inputs, ...jobs[id].outputs]);
+  return [...new Set(used.map(({ id }) => id))].filter((id) => assets[id]);
+}
+
+export function cutGraph(snapshot, question) {
+  const { graph } = snapshot;
+  const { column, columns, direction, depth, indirect, limit } = question;
+  const followed = (edge) => indirect || edge.type !== "INDIRECT";
+  const [edges, columnEdges] = [graph.edges.filter(followed), graph.column_edges.filter(followed)];
+  const focus = focusOf(snapshot, question);
+  const { ids, path } = column
+    ? alongColumn(focus[0], column, edges, columnEdges)
+    : { ids: focus ? around(focus, edges, direction in ENDS ? [direction] : Object.keys(ENDS), depth) : everything(graph.datasets, edges) };
+  const shown = new Set(ids.slice(0, limit));
+  const inside = ({ source, target }) => shown.has(source) && shown.has(target);
+  const rim = edges.filter((edge) => !inside(edge));
+  const [into, out] = ["target", "source"].map((end) => groupBy(rim, (edge) => edge[end]));
+  const beyond = (some = [], end) => new Set(some.map((edge) => edge[end])).size;
+  const jobsOf = (some) => new Set(some.map((edge) => edge.job));
+  const [wired, wiredHere] = [jobsOf(graph.edges), jobsOf(edges.filter(inside))];
+  const touches = (job) => [...job.inputs, ...job.outputs].some((id) => shown.has(id));
+  return {
+    focus: focus ?? [],
+    datasets: graph.datasets
+      .filter(({ id }) => shown.has(id))
+      .map((each) => ({ ...each, more_upstream: beyond(into.get(each.id), "source"), more_downstream: beyond(out.get(each.id), "target") })),
+    jobs: graph.jobs.filter((job) => (wired.has(job.id) ? wiredHere.has(job.id) : touches(job))),
+    edges: edges.filter(inside),
+    column_edges: (path ?? (columns ? columnEdges : [])).filter(inside),
+    truncated: ids.length > limit,
+  };
+}

@@ -1,0 +1,38 @@
+// How delivery to each destination stands.
+
+import { html } from "../dom.js";
+import { number } from "../format.js";
+import { badge, code, emptyState, facts, heading, moment } from "../widgets.js";
+
+function state({ is_configured, waiting_for, pending, set_aside, delivered, last_error_at, last_success_at }) {
+  const failing = last_error_at && !(new Date(last_success_at) > new Date(last_error_at));
+  if (!is_configured) return badge("no longer configured", "warn");
+  if (waiting_for) return badge("waiting for a connection", "warn");
+  if (pending) return failing ? badge("failing, will retry", "bad") : badge("events are waiting", "busy");
+  if (set_aside) return badge("some events were refused", "warn");
+  return delivered ? badge("up to date", "good") : badge("nothing to send yet");
+}
+
+function destination(status) {
+  const figure = (value, label, tone) => html(`div.${value ? tone : ""}`, null, html("strong", null, number(value)), html("span.muted", null, label));
+  return html(
+    "section.box.stack",
+    null,
+    html("div.cluster", null, html("h2", null, status.name), state(status)),
+    html("div.figures", null, figure(status.delivered, "delivered", ""), figure(status.pending, "pending", "busy"), figure(status.set_aside, "set aside", "warn")),
+    facts({
+      "Last delivery": moment(status.last_success_at),
+      "Oldest pending": moment(status.oldest_pending_at),
+      "Waiting for": status.waiting_for && `the Airflow connection “${status.waiting_for}”, which the next task hands over`,
+      "Last error": status.last_error && html("div.stack", null, moment(status.last_error_at), code(status.last_error)),
+    }),
+    status.set_aside > 0 && html("p.muted", null, "Once the cause is fixed, ", html("code", null, "lineage-mapping replay --set-aside"), " sends them again."),
+  );
+}
+
+export async function deliveryView(source) {
+  const title = heading("Delivery", "Each destination has a queue of its own. Pending events are kept until they arrive.");
+  const { destinations } = await source.delivery();
+  const none = emptyState("delivery", "No destinations", "Events are stored and sent nowhere. Name a catalog or a file under “destinations” in lineage.yaml.");
+  return [title, destinations.length ? destinations.map(destination) : none];
+}
