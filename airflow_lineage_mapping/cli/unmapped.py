@@ -39,7 +39,7 @@ def unmapped(
     """List namespaces with no rule or data source, or with bad names, and YAML to paste."""
     config = config_of(ctx)
     with Watcher() as watcher:
-        assets = _in_files(config, files, watcher) if files else _in_store(config)
+        assets = _in_files(config, files, watcher) if files else _in_store(ctx)
     rows = report(Mapper(config), assets)
     if as_json:
         print_json(rows)
@@ -52,11 +52,11 @@ def unmapped(
     watcher.exit_if_any_problem()
 
 
-def _in_store(config: Config) -> list[Asset]:
-    from airflow_lineage_mapping.store import Store
+def _in_store(ctx: typer.Context) -> list[Asset]:
+    from airflow_lineage_mapping.cli.looking import open_store
     from airflow_lineage_mapping.store.listings import original_names
 
-    with Store.open(config) as store, store.read() as connection:
+    with open_store(ctx) as store, store.read() as connection:
         return list(original_names(connection))
 
 

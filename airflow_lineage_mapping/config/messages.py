@@ -146,7 +146,7 @@ class Translator:
         """Follow references, and take the alternative that has keys or items."""
         if "$ref" in schema:
             return self._concrete(self._schema["$defs"][schema["$ref"].rpartition("/")[2]])
-        for option in map(self._concrete, schema.get("anyOf", ())):
+        for option in map(self._concrete, schema.get("anyOf") or schema.get("allOf", ())):
             if option.get("type") in ("object", "array") or "discriminator" in option:
                 return option
         return schema

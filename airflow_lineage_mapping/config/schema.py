@@ -41,6 +41,9 @@ def _widened(node: Any) -> Any:
         for key, value in node.items()
         if key not in _DROPPED
     }
+    # Older pydantic wraps a reference that has a default or a description.
+    for wrapped in schema.pop("allOf", ()):
+        schema |= wrapped
     if schema.get("type") in ("boolean", "integer") or "enum" in schema:
         described = {"description": schema.pop("description")} if "description" in schema else {}
         return {**described, "anyOf": [schema, _VARIABLE]}

@@ -27,6 +27,8 @@ def dataset_path(dataset: Json, found: Resolution, memory: Memory | None) -> Ass
     if found.is_file:
         kind = kind or ("FOLDER" if _is_folder(dataset, found) else "")
     elif kinds and memory is not None:
+        if facet(dataset, "lifecycleStateChange").get("lifecycleStateChange") == "CREATE":
+            kind = kind or leaf
         kind = _remembered_kind(found, kind, kinds, memory)
     earlier = items(facet(dataset, ASSET), "path")
     if not kind and earlier and isinstance(earlier[-1], dict):

@@ -47,8 +47,10 @@ def holder_key(event: Event) -> str:
 
 def is_warehouse_link(link: Json) -> bool:
     """Spark without a metastore names a table by its warehouse folder, which is no address."""
-    scheme = parse_address(link["namespace"]).scheme
-    return link.get("type") == "TABLE" and bool(scheme and scheme.traits.files)
+    if link["type"].upper() != "TABLE":
+        return False
+    address = parse_address(link["namespace"])
+    return bool(address.path and address.scheme and address.scheme.traits.files)
 
 
 class Naming:
@@ -126,18 +128,22 @@ class Naming:
         return found
 
     def _own_datasets(self, own: list[Json]) -> dict[int, Resolution]:
-        decided = {}
+        decided, tables = {}, {}
         for dataset in own:
+            named = identity(dataset)
             recognised = self._recognised("dataset", dataset)
-            found = self._linked(dataset, recognised or self._alone("dataset", identity(dataset)))
+            found = self._linked(dataset, recognised or self._alone("dataset", named))
+            if found.location:
+                tables[named] = found
             if recognised or found.location:
-                decided[id(dataset)] = self._known["dataset", *identity(dataset)] = found
+                decided[id(dataset)] = self._known["dataset", *named] = found
         # Only now, so that a path finds its table wherever in the event the symlink is.
         for dataset in own:
-            key: tuple[Scope, str, str] = ("dataset", *identity(dataset))
-            if key not in self._known:
-                self._known[key] = self._remembered(self._alone("dataset", identity(dataset)))
-            decided.setdefault(id(dataset), self._known[key])
+            if id(dataset) not in decided:
+                named = identity(dataset)
+                found = tables.get(named) or self._remembered(self._alone("dataset", named))
+                decided[id(dataset)] = found
+                self._known.setdefault(("dataset", *named), found)
         return decided
 
     def _recognised(self, scope: Scope, owner: Json, integration: str = "") -> Resolution | None:

@@ -26,7 +26,7 @@ NO_DATA_SOURCE = "no data source"
 BREAKS_SPEC = "breaks the naming spec"
 NO_BRANCH = "fits no branch"
 
-#: Scope, namespace, name, how often it was seen and, for a job, perhaps its technology.
+#: Scope, namespace, name, how often it was seen and, for a job, perhaps its integration.
 Asset = tuple[Any, ...]
 
 
@@ -67,8 +67,8 @@ def report(mapper: Mapper, assets: Iterable[Asset]) -> list[Unmapped]:
     """The most often seen first. Excluded names are left out."""
     # Airflow and Spark both call their jobs' namespace "default", so the technology counts too.
     tallies: dict[tuple[Scope, str, str], _Tally] = {}
-    for scope, namespace, name, seen, *technology in assets:
-        found = mapper.resolve(scope, namespace, name, "".join(filter(None, technology)).upper())
+    for scope, namespace, name, seen, *integration in assets:
+        found = mapper.resolve(scope, namespace, name, "".join(filter(None, integration)).upper())
         if not found.excluded and (reasons := list(_reasons(scope, found))):
             key = scope, without_credentials(found.identity[0]), found.technology or ""
             tally = tallies.setdefault(key, _Tally(found))

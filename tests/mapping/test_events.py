@@ -296,8 +296,11 @@ def test_kind(written, expected):
     assert asset(one)["path"][-1]["type"] == expected
 
 
-def test_a_view_stays_one_until_an_event_says_otherwise():
-    said = [of_type("VIEW"), {}, of_type("TABLE"), {}]
+@pytest.mark.parametrize(
+    "table", [of_type("TABLE"), {"lifecycleStateChange": {"lifecycleStateChange": "CREATE"}}]
+)
+def test_a_view_stays_one_until_an_event_says_otherwise(table):
+    said = [of_type("VIEW"), {}, table, {}]
     events = mapped("", *(run_event(inputs=[dataset("a.b.c", **bodies)]) for bodies in said))
     kinds = [asset(event["inputs"][0])["path"][-1]["type"] for event in events]
     assert kinds == ["VIEW", "VIEW", "TABLE", "TABLE"]
@@ -353,6 +356,11 @@ def test_a_name_that_fits_no_branch_is_reported_not_forced(spec):
     }
     assert not facet(event["inputs"][0], "hierarchy")
     spec.check(event)
+
+
+def test_a_name_that_needed_no_change_takes_no_other_original():
+    event = run_event(inputs=[dataset("t_1", "crm")], outputs=[dataset("t", "crm")])
+    assert mapped(SHARDS, event)["outputs"] == event["outputs"]
 
 
 def test_what_no_rule_covers_is_untouched():
