@@ -172,8 +172,9 @@ def _as_json(status: DestinationStatus, host: _Host, problems: list[str]) -> dic
 
 
 def _ago(moment: datetime | None) -> str:
-    seconds = moment and max(0, (datetime.now(UTC) - moment).total_seconds())
-    return "" if seconds is None else f"{format_duration(seconds)} ago"
+    if moment is None:
+        return ""
+    return f"{format_duration(max(0, (datetime.now(UTC) - moment).total_seconds()))} ago"
 
 
 def _print(statuses: list[DestinationStatus], host: _Host, problems: dict[str, list[str]]) -> None:

@@ -12,7 +12,6 @@ from airflow_lineage_mapping.delivery.failures import Refused, Retry, backoff, r
 from airflow_lineage_mapping.delivery.ledger import Ledger
 from airflow_lineage_mapping.delivery.shaping import Shaper
 from airflow_lineage_mapping.store import Store, outbox
-from airflow_lineage_mapping.store.events import event_bodies
 
 _POLL_EVERY = 1.0
 _BATCH = 200
@@ -63,15 +62,14 @@ class BatchWriter:
             entries = outbox.pending(connection, self._name, 0, _BATCH)
             if not entries:
                 return False
-            bodies = event_bodies(connection, [entry.event_id for entry in entries])
+            loaded = self._shaper.load(connection, [entry.event_id for entry in entries])
         lines, refused = [], {}
         for entry in entries:
-            try:
-                if body := bodies.get(entry.event_id):
-                    lines += self._shaper.shape(entry.event_id, body)
-            except Refused as refusal:
-                self._ledger.note_failure(refusal)
-                refused[entry.id] = refusal.reason
+            if isinstance(shaped := loaded[entry.event_id], Refused):
+                self._ledger.note_failure(shaped)
+                refused[entry.id] = shaped.reason
+            else:
+                lines += shaped
         if lines:
             self._write(lines)
             self._ledger.note_success()

@@ -222,7 +222,8 @@ class ConnectionPool:
 def _tls_context(tls: Tls, changed_at: tuple[int, ...]) -> ssl.SSLContext:
     context = ssl.create_default_context()
     # The stock transport trusts the first two, through requests.
-    for file in filter(None, (certifi.where(), os.environ.get("REQUESTS_CA_BUNDLE"), tls.ca_file)):
+    files = certifi.where(), os.environ.get("REQUESTS_CA_BUNDLE"), str(tls.ca_file or "")
+    for file in filter(None, files):
         try:
             context.load_verify_locations(file)
         except OSError as error:

@@ -122,7 +122,7 @@ class Courier:
             log.error("Delivery was interrupted and will go on: %s", reason)
 
     def _worker_for(self, name: str, destination: Destination) -> _Worker:
-        queue = self._store, name, Shaper(destination, self._store)
+        queue = self._store, name, Shaper(destination)
         if isinstance(destination, FileDestination):
             return BatchWriter(*queue, JsonLines(destination).write)
         if isinstance(destination, FolderDestination):

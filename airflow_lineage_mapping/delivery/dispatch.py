@@ -16,12 +16,17 @@ from typing import NamedTuple, Protocol
 
 from sqlalchemy.exc import SQLAlchemyError
 
-from airflow_lineage_mapping.delivery.failures import Blame, Failure, Retry, Unused, reason_of
+from airflow_lineage_mapping.delivery.failures import (
+    Failure,
+    Refused,
+    Retry,
+    Unused,
+    reason_of,
+)
 from airflow_lineage_mapping.delivery.ledger import Ledger
 from airflow_lineage_mapping.delivery.schedule import LANE_DEPTH, Lane, Schedule
-from airflow_lineage_mapping.delivery.shaping import Shaper
+from airflow_lineage_mapping.delivery.shaping import Shaped, Shaper
 from airflow_lineage_mapping.store import Store, outbox
-from airflow_lineage_mapping.store.events import event_bodies
 
 _POLL_EVERY = 1.0
 _TICK = 0.05
@@ -55,10 +60,10 @@ class Dispatcher:
         self._ledger = Ledger(store, name, self._stopping)
         # Other threads never touch the schedule. They leave calls here for the main one to make.
         self._calls: SimpleQueue[Callable[[], None]] = SimpleQueue()
-        self._requests: SimpleQueue[tuple[Lane, bytes] | None] = SimpleQueue()
+        self._requests: SimpleQueue[tuple[Lane, list[bytes]] | None] = SimpleQueue()
         self._results: SimpleQueue[_Result | None] = SimpleQueue()
         self._recorded: list[Lane] = []
-        self._bodies: dict[int, bytes | None] = {}
+        self._bodies: dict[int, Shaped] = {}
         self._cursor = self._senders = 0
         self._read_at = 0.0
 
@@ -140,48 +145,44 @@ class Dispatcher:
         except SQLAlchemyError:
             self._schedule.put_back(lane)
             raise
-        body = self._bodies.pop(entry.id)
-        if body is None:
-            self._skip(lane)
+        shaped = self._bodies.pop(entry.id)
+        if not shaped or isinstance(shaped, Refused):
+            self._pass_over(lane, shaped or None)
             return
         if self._senders < self._schedule.in_flight:
             threading.Thread(target=self._send_requests, daemon=True).start()
             self._senders += 1
-        self._requests.put((lane, body))
+        self._requests.put((lane, shaped))
 
     def _read_bodies(self, entries: list[outbox.Entry]) -> None:
-        """None stands for an entry that a replay has taken out of the queue meanwhile."""
-        bodies = {entry.id: self._bodies.get(entry.id) for entry in entries}
-        missing = {entry.id: entry.event_id for entry in entries if bodies[entry.id] is None}
+        """There is nothing to send for an entry that a replay has withdrawn meanwhile."""
+        missing = {entry.id: entry.event_id for entry in entries if entry.id not in self._bodies}
         with self._store.read() as connection:
             queued = outbox.still_queued(connection, missing)
-            found = event_bodies(connection, missing.values())
-        self._bodies = bodies | {id_: found.get(missing[id_]) for id_ in queued}
+            loaded = self._shaper.load(connection, [missing[id_] for id_ in queued])
+        self._bodies = {entry.id: self._bodies.get(entry.id, []) for entry in entries}
+        self._bodies |= {id_: loaded[missing[id_]] for id_ in queued}
 
     def _send_requests(self) -> None:
         while request := self._requests.get():
             self._send(*request)
 
-    def _send(self, lane: Lane, body: bytes) -> None:
+    def _send(self, lane: Lane, bodies: list[bytes]) -> None:
         failure: Failure | None = None
         try:
-            bodies = self._shaper.shape(lane.entries[0].event_id, body)
-            if not bodies:
-                self._calls.put(lambda: self._skip(lane))
-                return
-            for shaped in bodies:
-                self._sender.post(shaped)
+            for body in bodies:
+                self._sender.post(body)
         except Failure as error:
             failure = error.with_traceback(None)
-        except SQLAlchemyError as error:
-            failure = Retry(reason_of(error), blame=Blame.DESTINATION)
         except Exception as error:
             failure = Retry(reason_of(error))
         self._calls.put(lambda: self._settle(lane, failure))
 
-    def _skip(self, lane: Lane) -> None:
+    def _pass_over(self, lane: Lane, refusal: Refused | None) -> None:
         self._schedule.skipped()
-        self._results.put(_Result(lane))
+        if refusal:
+            self._ledger.note_failure(refusal)
+        self._results.put(_Result(lane, refusal.reason if refusal else None))
 
     def _settle(self, lane: Lane, failure: Failure | None) -> None:
         if failure:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 from sqlalchemy import select
 from sqlalchemy.engine import Connection
 
-from airflow_lineage_mapping.events import TERMINAL_TYPES, Event, Json, decode
+from airflow_lineage_mapping.events import TERMINAL_TYPES, Event, Json, decode, facet, identity
+from airflow_lineage_mapping.events import datasets as named_in
 from airflow_lineage_mapping.store.events import event_bodies
 from airflow_lineage_mapping.store.keys import dataset_key
 from airflow_lineage_mapping.store.statements import among
@@ -27,14 +29,44 @@ class Ancestor(NamedTuple):
     name: str
 
 
-def earlier_events(connection: Connection, run_id: str, before: int) -> list[Event]:
-    query = select(events.c.id).where(events.c.run_id == run_id, events.c.id < before)
-    return [decode(body) for body in event_bodies(connection, connection.scalars(query)).values()]
+class Past:
+    """Answers about a batch of events. Each kind is read for all of them at the first asking."""
 
+    def __init__(self, connection: Connection, batch: Collection[Event]) -> None:
+        self.connection, self._batch = connection, batch
 
-def has_started(connection: Connection, run_id: str, before: int) -> bool:
-    query = select(events.c.type).where(events.c.run_id == run_id, events.c.id < before)
-    return "START" in connection.scalars(query).all()
+    def earlier_events(self, run_id: str, before: int) -> list[Event]:
+        ids = [id_ for id_ in self._types_by_run.get(run_id, ()) if id_ < before]
+        return list(map(decode, event_bodies(self.connection, ids).values())) if ids else []
+
+    def has_started(self, run_id: str, before: int) -> bool:
+        types = self._types_by_run.get(run_id, {})
+        return any(id_ < before and kind == "START" for id_, kind in types.items())
+
+    def known_columns(self, dataset: Json) -> list[Json]:
+        """From the newest schema facet that any event had for it."""
+        return list(self._details.get(dataset_key(*identity(dataset)), {}).get("columns") or ())
+
+    @cached_property
+    def _types_by_run(self) -> dict[str, dict[int, str]]:
+        run_ids = {event["run"]["runId"] for event in self._batch if "run" in event}
+        query = select(events.c.run_id, events.c.id, events.c.type)
+        found: dict[str, dict[int, str]] = {}
+        for run, id_, kind in self.connection.execute(query.where(among(events.c.run_id, run_ids))):
+            found.setdefault(run, {})[id_] = kind
+        return found
+
+    @cached_property
+    def _details(self) -> dict[int, Json]:
+        bare = (
+            d
+            for event in self._batch
+            for d in named_in(event)
+            if not facet(d, "schema").get("fields")
+        )
+        keys = {dataset_key(*identity(dataset)) for dataset in bare}
+        query = select(datasets.c.key, datasets.c.details).where(among(datasets.c.key, keys))
+        return {row.key: row.details for row in self.connection.execute(query)}
 
 
 def last_ends(connection: Connection, run_ids: Collection[str]) -> dict[str, int]:
@@ -44,12 +76,6 @@ def last_ends(connection: Connection, run_ids: Collection[str]) -> dict[str, int
     )
     rows = sorted(connection.execute(query), key=lambda row: row.id)
     return {row.run_id: row.id for row in rows if row.type in TERMINAL_TYPES}
-
-
-def known_columns(connection: Connection, namespace: str, name: str) -> list[Json]:
-    """From the newest schema facet that any event had for the dataset."""
-    query = select(datasets.c.details).where(datasets.c.key == dataset_key(namespace, name))
-    return list((connection.scalar(query) or {}).get("columns") or ())
 
 
 def ancestors(connection: Connection, parent_run_id: str | None) -> list[Ancestor]:

@@ -15,13 +15,13 @@ from sqlalchemy import func, select
 
 from airflow_lineage_mapping.config import Config
 from airflow_lineage_mapping.delivery.replay import batches
-from airflow_lineage_mapping.events import Event, decode, parse_time, run_facet, run_id
-from airflow_lineage_mapping.facets import TASK
+from airflow_lineage_mapping.events import Event, decode, facet, parse_time, run_facet, run_id
+from airflow_lineage_mapping.facets import ENRICHMENT, TASK
 from airflow_lineage_mapping.memory import Memory
 from airflow_lineage_mapping.pipeline import Pipeline
 from airflow_lineage_mapping.store import Store
 from airflow_lineage_mapping.store.event_search import EventFilter
-from airflow_lineage_mapping.store.events import raw_bodies, replace_events
+from airflow_lineage_mapping.store.events import event_bodies, raw_bodies, replace_events
 from airflow_lineage_mapping.store.memory import StoredMemory
 from airflow_lineage_mapping.store.statements import among
 from airflow_lineage_mapping.store.tables import events, runs
@@ -32,15 +32,33 @@ _CLOCK_SKEW = timedelta(hours=1)
 
 
 class _ReplayMemory(Memory):
-    """Knows no run. It knows the store's tables, until the replayed events say otherwise."""
+    """Knows no run, and of the store's tables only what the event at hand could have known.
+
+    A table's newer columns would make a wrong ``SELECT *`` of an old one. They stand in only where
+    the event drew on memory the first time too, and until a replayed event tells the older ones.
+    """
 
     def __init__(self, stored: StoredMemory) -> None:
         super().__init__()
         self.stored = stored
+        self._now = 0.0
+        self._used_before: dict[str, float] = {}
+
+    def turn_to(self, raw: Event, processed: Event) -> None:
+        self._now = parse_time(raw["eventTime"]).timestamp()
+        notes = facet(processed.get("run") or processed.get("job"), ENRICHMENT)
+        used = (*notes.get("rememberedSchemas", ()), *notes.get("rememberedProcedures", ()))
+        self._used_before = {u["name"].lower(): parse_time(u["seenAt"]).timestamp() for u in used}
 
     def recall(self, key: str) -> Any:
         own = super().recall(key)
-        return self.stored.recall(key) if own is None and key.startswith(_LASTING) else own
+        if own is not None or not key.startswith(_LASTING):
+            return own
+        known = {}
+        for name, (time, value) in (self.stored.recall(key) or {}).items():
+            if time < self._now or name.lower() in self._used_before:
+                known[name] = [min(time, self._used_before.get(name.lower(), time)), value]
+        return known or None
 
 
 def reprocess(
@@ -55,10 +73,11 @@ def reprocess(
     revived: set[int] = set()
     for batch in batches(sorted(chosen | dropped | _relatives(store, chosen))):
         with store.read() as connection:
-            raw = raw_bodies(connection, batch)
+            raw, processed = raw_bodies(connection, batch), event_bodies(connection, batch)
         replaced = {}
         for id_, body in raw.items():
-            event = pipeline.process(decode(body), memory)
+            memory.turn_to(arrived := decode(body), decode(processed.get(id_, b"{}")))
+            event = pipeline.process(arrived, memory)
             if id_ in dropped and event and excluded and _matches(event, excluded):
                 revived.add(id_)
             if id_ in chosen or id_ in revived:

@@ -6,38 +6,50 @@ cannot be shaped is refused, so that it is set aside with the reason and blocks 
 
 from __future__ import annotations
 
+from collections.abc import Collection
+
+from sqlalchemy.engine import Connection
 from sqlalchemy.exc import SQLAlchemyError
 
 from airflow_lineage_mapping.config.destinations import Destination
 from airflow_lineage_mapping.delivery.failures import Refused, reason_of
+from airflow_lineage_mapping.delivery.history import Past
 from airflow_lineage_mapping.delivery.profiles import PROFILES
 from airflow_lineage_mapping.delivery.profiles.jobs import as_completed_run, job_references
 from airflow_lineage_mapping.delivery.profiles.limits import shed_to
 from airflow_lineage_mapping.delivery.profiles.parcel import Parcel
 from airflow_lineage_mapping.delivery.rollup import roll_up
 from airflow_lineage_mapping.events import Event, decode, encode, is_terminal, job_type
-from airflow_lineage_mapping.store import Store
+from airflow_lineage_mapping.store.events import event_bodies
+
+# The bodies to send for an event, in order: nearly always one.
+Shaped = list[bytes] | Refused
 
 
 class Shaper:
-    def __init__(self, destination: Destination, store: Store) -> None:
-        self._destination, self._store = destination, store
+    def __init__(self, destination: Destination) -> None:
+        self._destination = destination
         self._profile = PROFILES[destination.profile]
         self._rolls_up = destination.level == "dag"
         self._changes_events = destination.profile or destination.job_namespace or self._rolls_up
 
-    def shape(self, event_id: int, body: bytes) -> list[bytes]:
-        """The bodies to send, in order: nearly always one."""
+    def load(self, connection: Connection, event_ids: Collection[int]) -> dict[int, Shaped]:
+        bodies = event_bodies(connection, event_ids)
+        shaped: dict[int, Shaped] = {id_: [] for id_ in event_ids}
         if not self._changes_events:
-            return [body]
-        try:
-            return [
-                encode(event) for event in self._shape(Parcel(decode(body), event_id, self._store))
-            ]
-        except (Refused, SQLAlchemyError):
-            raise
-        except Exception as error:
-            raise Refused(f"the event could not be shaped: {reason_of(error)}") from None
+            return shaped | {id_: [body] for id_, body in bodies.items()}
+        events = {id_: decode(body) for id_, body in bodies.items()}
+        past = Past(connection, events.values())
+        for id_, event in events.items():
+            try:
+                shaped[id_] = list(map(encode, self._shape(Parcel(event, id_, past))))
+            except SQLAlchemyError:
+                raise
+            except Refused as refusal:
+                shaped[id_] = refusal
+            except Exception as error:
+                shaped[id_] = Refused(f"the event could not be shaped: {reason_of(error)}")
+        return shaped
 
     def _shape(self, parcel: Parcel) -> list[Event]:
         event = parcel.event
@@ -46,8 +58,7 @@ class Shaper:
                 return []
             as_completed_run(event)
         if self._rolls_up and "run" in event and job_type(event) == "DAG" and is_terminal(event):
-            with self._store.read() as connection:
-                roll_up(connection, event)
+            roll_up(parcel.past.connection, event)
         if self._destination.job_namespace:
             for job in job_references(event):
                 job["namespace"] = self._destination.job_namespace

@@ -11,7 +11,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import suppress
 from queue import Empty, SimpleQueue
-from typing import Any
+from typing import Any, cast
 
 from airflow_lineage_mapping.config.destinations import TransportDestination
 from airflow_lineage_mapping.delivery.failures import (
@@ -104,7 +104,7 @@ def _create(options: Json, timeout: float) -> Any:
         raise ValueError("OPENLINEAGE_DISABLED is set")
     for part in _parts(transport):
         if isinstance(part, KafkaTransport):
-            part.producer = _WaitingProducer(part.producer, timeout)
+            part.producer = cast(Any, _WaitingProducer(part.producer, timeout))
     return transport
 
 

@@ -336,7 +336,7 @@ def test_real_events_stay_valid_and_keep_their_lineage_under_every_profile(corpu
         return {
             (source["name"], source["field"].lower(), table["name"], column.lower())
             for event in events
-            if event["eventType"] == "COMPLETE"
+            if event["eventType"] == "COMPLETE" or job_type(event) == "DAG"
             for table in event.get("outputs", ())
             for column, field in fields_of(table).items()
             for source in field["inputFields"]

@@ -31,8 +31,7 @@ def place_in_two_levels(parcel: Parcel) -> None:
     parent = run_facet(event, "parent")
     above: list[Ancestor] = []
     if parent and kind != "TASK":
-        with parcel.store.read() as connection:
-            above = history.ancestors(connection, parent_run_id(event))
+        above = history.ancestors(parcel.past.connection, parent_run_id(event))
     if _is_airflow_query(event):
         # Usually its task has its lineage. One that came too late for that stands beside its task.
         parcel.is_withheld = not (is_terminal(event) and any(datasets(event)))
@@ -99,7 +98,5 @@ def pair_with_start(parcel: Parcel) -> None:
     event = parcel.event
     if not is_terminal(event):
         return
-    with parcel.store.read() as connection:
-        has_started = history.has_started(connection, event["run"]["runId"], parcel.event_id)
-    if parcel.lacks_start or not has_started:
+    if parcel.lacks_start or not parcel.past.has_started(event["run"]["runId"], parcel.event_id):
         parcel.before.append({**event, "eventType": "START", "inputs": [], "outputs": []})

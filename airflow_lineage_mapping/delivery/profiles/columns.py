@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from airflow_lineage_mapping.delivery import history
 from airflow_lineage_mapping.delivery.profiles.parcel import Parcel
 from airflow_lineage_mapping.events import Event, Json, datasets, facet, identity
 from airflow_lineage_mapping.facets import set_facet
@@ -123,8 +122,7 @@ def _declare(parcel: Parcel, dataset: Json, names: Iterable[str]) -> dict[str, s
 
 def _known_columns(parcel: Parcel, dataset: Json) -> list[Json]:
     """A schema of only the columns that this run touched would hide the table's others."""
-    with parcel.store.read() as connection:
-        known = history.known_columns(connection, *identity(dataset))
+    known = parcel.past.known_columns(dataset)
     return [{key: value for key, value in column.items() if value} for column in known]
 
 

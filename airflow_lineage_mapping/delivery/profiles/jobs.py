@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from airflow_lineage_mapping.delivery import history
 from airflow_lineage_mapping.delivery.profiles.parcel import Parcel
 from airflow_lineage_mapping.delivery.rollup import SIDES, fill_empty_sides
 from airflow_lineage_mapping.events import (
@@ -47,9 +46,7 @@ def repeat_datasets(parcel: Parcel) -> None:
     """Some producers name datasets only while running; these catalogs go by the latest event."""
     event = parcel.event
     if "run" in event and event.get("eventType") != "START" and not all(map(event.get, SIDES)):
-        with parcel.store.read() as connection:
-            earlier = history.earlier_events(connection, event["run"]["runId"], parcel.event_id)
-        fill_empty_sides(event, earlier)
+        fill_empty_sides(event, parcel.past.earlier_events(event["run"]["runId"], parcel.event_id))
 
 
 def integration_of(event: Event) -> str:

@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from airflow_lineage_mapping.delivery.history import Past
 from airflow_lineage_mapping.events import Event
-from airflow_lineage_mapping.store import Store
 
 
 @dataclass
 class Parcel:
     event: Event
     event_id: int
-    store: Store
+    past: Past
     before: list[Event] = field(default_factory=list)
     """Events to send ahead of it."""
     is_withheld: bool = False
