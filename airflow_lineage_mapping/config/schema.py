@@ -39,7 +39,7 @@ def _widened(node: Any) -> Any:
         if key in ("properties", "$defs")
         else _widened(value)
         for key, value in node.items()
-        if key not in _DROPPED
+        if key not in _DROPPED and not (key == "additionalProperties" and value is True)
     }
     # Older pydantic wraps a reference that has a default or a description.
     for wrapped in schema.pop("allOf", ()):
