@@ -41,7 +41,9 @@ def _widened(node: Any) -> Any:
         for key, value in node.items()
         if key not in _DROPPED and not (key == "additionalProperties" and value is True)
     }
-    # Older pydantic wraps a reference that has a default or a description.
+    # Older pydantic gives a constant an enum too, and wraps a reference that has a default.
+    if "const" in schema:
+        schema.pop("enum", None)
     for wrapped in schema.pop("allOf", ()):
         schema |= wrapped
     if schema.get("type") in ("boolean", "integer") or "enum" in schema:
