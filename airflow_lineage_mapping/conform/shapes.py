@@ -55,7 +55,7 @@ def _expected(wanted: str, value: object) -> Misfit:
 def text(value: Any, notes: list[str]) -> str:
     if isinstance(value, str):
         # PostgreSQL, under our store and under catalogs, cannot hold NUL in text.
-        return value.replace("\0", "\ufffd")
+        return value.replace("\0", "")
     if isinstance(value, int | float):
         return encode(value).decode()
     raise _expected("text", value)

@@ -35,11 +35,11 @@ class Format(Enum):
 
 def format_of(source: Source) -> Format:
     head = source.head.decode(json.detect_encoding(source.head), "replace")
+    if source.named and source.suffix == ".csv":
+        return Format.CSV
     if _JSON_START.match(head) or source.suffix in _JSON_SUFFIXES:
         return Format.JSON
-    if source.suffix != ".log" and (
-        _CSV_HEADING.search(head, 0, 4096) or (source.named and source.suffix == ".csv")
-    ):
+    if source.suffix != ".log" and _CSV_HEADING.search(head, 0, 4096):
         return Format.CSV
     return Format.JSON if _LINE_OF_EVENT.search(head) and MARKER not in head else Format.LOG
 

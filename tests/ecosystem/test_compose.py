@@ -128,7 +128,8 @@ def test_its_seed_configuration_and_dags_run(services, postgres, spec, tmp_path)
     assert states == dict.fromkeys(dags, "success")
     engine = sqlalchemy.create_engine(f"{server}/warehouse", poolclass=sqlalchemy.pool.NullPool)
     with engine.connect() as warehouse:
-        assert warehouse.exec_driver_sql("SELECT count(*) FROM mart.rider_totals").scalar() == 30
+        # Of 40 riders, 10 are on the annual plan and 2 never ended a ride.
+        assert warehouse.exec_driver_sql("SELECT count(*) FROM mart.rider_totals").scalar() == 28
 
     assert {request.path for request in marquez.requests} == {"/api/v1/lineage"}
     bike_hire = [event for event in received if event["job"]["name"].startswith("bike_hire")]

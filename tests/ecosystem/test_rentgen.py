@@ -7,7 +7,7 @@ is read back through its REST API.
 import json
 import shutil
 import subprocess
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from itertools import pairwise
 from pathlib import Path
 
@@ -38,21 +38,19 @@ def newer_python(folder):
 @pytest.fixture(scope="module")
 def events_file(tmp_path_factory):
     home = tmp_path_factory.mktemp("airflow")
-    config = shutil.copy(EXAMPLES / "lineage.yaml", home)
-    with LocalAirflow(home, EXAMPLES.glob("*.py"), transport={"config": str(config)}) as airflow:
+    file = home / "for-rentgen.jsonl"
+    transport = {
+        "config": str(shutil.copy(EXAMPLES / "lineage.yaml", home)),
+        "destinations": {"rentgen": {"type": "file", "path": str(file), "profile": "datarentgen"}},
+    }
+    with LocalAirflow(home, EXAMPLES.glob("*.py"), transport=transport) as airflow:
         airflow.start_scheduler()
-        # Data.Rentgen refuses a run that has no data interval, as Airflow 3's manual ones can be.
-        when = (datetime.now(UTC) - timedelta(minutes=1)).isoformat()
-        dags = ("shop_warehouse", "shop_deliveries", "s3_to_mongodb")
-        airflow.commands(*(["dags", "trigger", dag, "--logical-date", when] for dag in dags))
-        assert airflow.run()["shop_reports"] == "success"
-        airflow.wait_until(lambda: dag_ends(home) == 4, "each DAG's last event")
-    return home / "lineage/events.jsonl"
-
-
-def dag_ends(home):
-    file = home / "lineage/events.jsonl"
-    return file.read_text().count('"airflowState"') if file.exists() else 0
+        states = airflow.run("shop_warehouse", "shop_deliveries", "s3_to_mongodb")
+        airflow.wait_until(
+            lambda: file.exists() and file.read_text().count('"airflowState"') == len(states),
+            "each DAG's last event",
+        )
+    return file
 
 
 class Rentgen:

@@ -44,7 +44,7 @@ REPAIRED = {
     "null inputs": ({"inputs": None}, "inputs", None),
     "a null among the inputs": ({"inputs": [None]}, "inputs", []),
     "one input for a list": ({"inputs": {"namespace": "n", "name": 7}}, "inputs.0.name", "7"),
-    "NUL in a name": ({"job": {"namespace": "n", "name": "a\0"}}, "job.name", "a\ufffd"),
+    "NUL in a name": ({"job": {"namespace": "n", "name": "a\0"}}, "job.name", "a"),
     "null facets": ({"run": {"runId": run_uuid(1), "facets": None}}, "run.facets", None),
     "a null facet": (with_output_facet("schema", None), "outputs.0.facets", {}),
     "a UUID without hyphens": (

@@ -130,7 +130,9 @@ def test_rule_function_and_description_are_kept(site, spec):
 
 def edges(site):
     with Store.open(load_config(Settings(site.host.file))) as store, store.read() as connection:
-        found = [*listings.all_column_edges(connection), *listings.all_table_edges(connection)]
+        # A table edge's type sums up one job's columns, and a split file makes more jobs.
+        found = [edge | {"type": None} for edge in listings.all_table_edges(connection)]
+        found += listings.all_column_edges(connection)
     return {tuple(v for key, v in edge.items() if not key.startswith("job_")) for edge in found}
 
 
