@@ -11,16 +11,19 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property, lru_cache
 
 from airflow_lineage_mapping.sql.dialects import Traits
+from airflow_lineage_mapping.sql.flow import Gap
 from airflow_lineage_mapping.sql.limits import Unreadable
 from airflow_lineage_mapping.sql.parsing import normal_form
 from airflow_lineage_mapping.sql.result import Recalled, Schemas
-from airflow_lineage_mapping.sql.tables import Table
-from airflow_lineage_mapping.sql.text.lexer import UNKNOWN
+from airflow_lineage_mapping.sql.tables import Content, Table
+from airflow_lineage_mapping.sql.text.lexer import BOUND, UNKNOWN
 from airflow_lineage_mapping.sql.text.span import Name
 
 Parts = tuple[str, ...]
-_TEMPORARY_SCHEMAS = {"pg_temp", "_session", "global_temp", "temp", "session", "system"}
-_NOT_A_NAME = re.compile(rf"{UNKNOWN}|\*\*\*|^\?$|\$\{{|\{{\{{", re.I)
+_TEMPORARY_SCHEMAS = {"pg_temp", "_session", "global_temp", "temp", "session"}
+_FILE = re.compile(r"/|\.(?:csv|tsv|parquet|json|jsonl|ndjson|xlsx|gz|zst)$", re.I)
+_FILE_FORMATS = {"parquet", "delta", "csv", "json", "orc", "avro", "text", "binaryfile"}
+_NOT_A_NAME = re.compile(rf"{UNKNOWN}|{BOUND}|\*\*\*|^\?$|\$\{{|\{{\{{", re.I)
 
 
 @lru_cache(maxsize=2)
@@ -84,25 +87,39 @@ class Catalog:
             return [(*database, schema, *parts) for schema in self.search_path] or [parts]
         if len(parts) > 2:
             return [tuple(part or usual for part in parts)]
-        if not self._traits.attaches_files:
+        if not self._traits.attaches:
             return [database + parts]
         attached = (parts[0], usual, parts[1])
         return [attached] if parts[0] in self.databases else [database + parts, attached]
 
     def table(self, name: Name) -> Table:
+        if self._is_file(name):
+            return self.file(name[-1][0])
         candidates = self.candidates(name)
         if temporary := self._find_temporary(name, candidates[0]):
             return temporary
         known = (parts for parts in candidates if self._exists(parts, name))
         parts = next(known, candidates[0]) if len(candidates) > 1 else candidates[0]
         if name[-1][0].startswith(("#", "@")):  # made by an earlier task in the same session
-            return self.create(name, temporary=True)
+            unknown = self.create(name, temporary=True)
+            unknown.hold(Content(stray=Gap(f"{name[-1][0]} was filled before this script.")))
+            return unknown
         spelt, columns = self._look_up(parts, name)
         table = self._lasting.get(spelt)
         if table is None or table.is_gone:
             table = self._add(Table(spelt, None if table else columns))
             table.may_be_stale = isinstance(columns, Recalled)
         return table
+
+    def _is_file(self, name: Name) -> bool:
+        traits, (last, quoted) = self._traits, name[-1]
+        if len(name) == 2:  # Spark's parquet.`/path`
+            return name[0][0].lower() in _FILE_FORMATS and "/" in last
+        if len(name) > 2 or not quoted:
+            return False
+        if last.startswith("@"):
+            return traits.stages
+        return "://" in last or (traits.quoted_files and _FILE.search(last) is not None)
 
     def _find_temporary(self, name: Name, parts: Parts) -> Table | None:
         table = self._temporary.get(parts[-1].lower())
@@ -112,9 +129,7 @@ class Catalog:
             return table
         if parts[-2].lower() in _TEMPORARY_SCHEMAS or parts[-1].startswith("#"):
             return table
-        # Only in Snowflake and Oracle does a temporary table live in an ordinary schema.
-        in_schema = self._traits.declare_section or self._traits.name_parts == 2
-        return table if in_schema and table.parts == parts else None
+        return table if self._traits.temporary_in_schema and table.parts == parts else None
 
     def _exists(self, parts: Parts, name: Name) -> bool:
         spelt, columns = self._look_up(parts, name)
@@ -202,7 +217,11 @@ class Catalog:
         if not isinstance(schemas, Mapping):
             written = ".".join([*parts[: -len(name)], *(text for text, _ in name)])
             other_cases = [written] if written.lower() == dotted.lower() else []
-            for key in dict.fromkeys([dotted, *other_cases, dotted.lower(), dotted.upper()]):
+            other_cases += dotted.lower(), dotted.upper()
+            is_exact = any(
+                quoted and self.normal(t, True) != self.normal(t, False) for t, quoted in name
+            )
+            for key in dict.fromkeys([dotted, *([] if is_exact else other_cases)]):
                 if (columns := schemas(key)) is not None:
                     return _respelt(parts, key), columns
             return parts, None

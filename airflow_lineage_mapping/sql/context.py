@@ -23,9 +23,8 @@ class Context:
         self.deadline = Deadline()
         self.pseudo_columns = set(traits.pseudo_columns.split())
         self.place = Place(0, 1)
-        #: Whether the current statement is in an ELSE or an exception handler.
-        self.alternative = False
-        self.call_depth = 0
+        #: The branch of procedural code that holds the current statement.
+        self.branch: object = None
         #: How many nodes of expressions have been traced.
         self.nodes = 0
         self.inputs: set[Table] = set()
@@ -54,6 +53,10 @@ class Context:
             node = inner
         args = node.args
         return normal_form(self._dialect, args["this"], bool(args.get("quoted")))
+
+    def is_certain(self, table: Table) -> bool:
+        """Whether the current statement runs whenever the one that made the table did."""
+        return self.branch is None or self.branch is table.branch
 
     def gap(self, message: str) -> Gap:
         return Gap(message, self.place)

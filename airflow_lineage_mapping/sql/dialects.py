@@ -23,8 +23,16 @@ class Traits:
     exact_tables: bool = False
     #: ``USE x`` names a database, not a schema.
     uses_database: bool = False
-    #: In ``x.orders``, x may be a database; ``FROM 'orders.csv'`` reads a file.
-    attaches_files: bool = False
+    #: In ``x.orders`` and ``USE x``, x may be a database or a schema.
+    attaches: bool = False
+    #: ``FROM 'orders.csv'`` reads a file.
+    quoted_files: bool = False
+    #: ``FROM @landing`` reads a stage, ``$1`` is a column, and ``$name`` is a session variable.
+    stages: bool = False
+    #: A temporary table lives in an ordinary schema, so a qualified name may mean it.
+    temporary_in_schema: bool = False
+    #: ``s.a`` adds the table s to the FROM list.
+    implicit_tables: bool = False
     #: ``ALTER TABLE s.a RENAME TO b`` moves the table to the session's schema.
     rename_moves: bool = False
 
@@ -35,12 +43,17 @@ class Traits:
     nested_comments: bool = False
     backslash_escapes: bool = False
     dollar_quotes: bool = False
+    triple_quotes: bool = False
+    #: Placeholders besides those of every dialect.
+    placeholders: tuple[str, ...] = ()
+    #: The client's DELIMITER command.
+    delimiters: bool = False
     #: Statements need no semicolon, and procedural code is that of T-SQL.
     transact: bool = False
-    #: DECLARE opens a list of declarations that runs to BEGIN.
-    declare_section: bool = False
+    #: Where DECLARE opens a list of declarations that runs to BEGIN.
+    declare_section: Literal["nowhere", "in bodies", "anywhere"] = "nowhere"
     #: Lines at the start of a statement that are for the client program.
-    client_lines: str = r"[.\\]\w"
+    client_lines: tuple[str, ...] = ()
 
     # Queries
     #: A select item may use the aliases before it, or any. A column of that name comes first.
@@ -49,6 +62,8 @@ class Traits:
     alias_wins: bool = False
     #: A CTE may read itself without the word RECURSIVE.
     implicit_recursion: bool = False
+    #: After WITH RECURSIVE, a CTE may read a later one.
+    forward_ctes: bool = False
     #: A subquery in FROM sees the tables before it without the word LATERAL.
     implicit_lateral: bool = False
     #: Where ``*`` puts a USING key: first, in the left table's place, or first in the order of the
@@ -62,8 +77,12 @@ class Traits:
     row_values: bool = False
     #: ``sum(x)`` is named sum, and ``x::int`` is named x.
     implied_names: bool = False
-    #: ``$1`` is the first column, not a parameter.
-    numbered_columns: bool = False
+    #: ``explode(a)`` in a select list makes columns, and those of VALUES are col1, col2.
+    generators: bool = False
+    #: ``max(COLUMNS(*))`` is one item for each column.
+    column_macros: bool = False
+    #: PIVOT's names for ``sum(x) AS s`` and ``'a'``: a_s, 'a'_s, s_a, or a unless there are several.
+    pivot_names: Literal["suffix", "quoted", "prefix", "short"] = "suffix"
     #: UNPIVOT puts the values before the names.
     unpivot_values_first: bool = False
     #: Words that look like columns and are none.
@@ -84,6 +103,9 @@ class Traits:
     create_appends: bool = False
 
 
+_NUMBERED = (r"\?\d++", r"\$(?<!\w\$)\w++")
+_AMPERSANDS = (r"&&?\w++\.?",)
+
 _STANDARD = Traits(
     ("", "postgres", "snowflake", "tsql", "mysql", "bigquery"),
     dollar_quotes=True,
@@ -97,6 +119,8 @@ _POSTGRES = Traits(
     usual_schema="public",
     nested_comments=True,
     dollar_quotes=True,
+    declare_section="in bodies",
+    forward_ctes=True,
     row_values=True,
     implied_names=True,
     pseudo_columns="ctid xmin xmax tableoid user found sqlerrm sqlstate",
@@ -111,7 +135,10 @@ _HIVE = Traits(
     string_quotes="'\"",
     name_quotes="`",
     backslash_escapes=True,
+    temporary_in_schema=True,
     struct_paths=True,
+    generators=True,
+    pivot_names="short",
     pseudo_columns="input__file__name block__offset__inside__file grouping__id _metadata",
     partition_columns=True,
 )
@@ -129,6 +156,9 @@ DIALECTS = {
     "bigquery": Traits(
         ("bigquery",),
         exact_tables=True,
+        triple_quotes=True,
+        forward_ctes=True,
+        pivot_names="prefix",
         string_quotes="'\"",
         name_quotes="`",
         line_comments=("--", "#"),
@@ -160,7 +190,10 @@ DIALECTS = {
         ("duckdb",),
         usual_schema="main",
         uses_database=True,
-        attaches_files=True,
+        attaches=True,
+        quoted_files=True,
+        placeholders=_NUMBERED,
+        column_macros=True,
         nested_comments=True,
         dollar_quotes=True,
         lateral_aliases="earlier",
@@ -180,6 +213,8 @@ DIALECTS = {
         name_quotes="`",
         line_comments=(r"--(?!\S)", "#"),
         backslash_escapes=True,
+        delimiters=True,
+        temporary_in_schema=True,
         join_keys="outer first",
         ordered_assignments=True,
         create_appends=True,
@@ -187,8 +222,11 @@ DIALECTS = {
     "oracle": Traits(
         ("oracle",),
         name_parts=2,
-        declare_section=True,
-        client_lines=r"(?:PROMPT|REM|SPOOL|WHENEVER|DEFINE|SHOW|SET (?!TRANS|ROLE|CONSTR)\w+)\b",
+        temporary_in_schema=True,
+        placeholders=_AMPERSANDS,
+        declare_section="anywhere",
+        client_lines=("PROMPT|REM|SPOOL|WHENEVER|DEFINE|SHOW", r"SET (?!TRANS|ROLE|CONSTR)\w+"),
+        pivot_names="quoted",
         implicit_recursion=True,
         pseudo_columns="rownum rowid level user uid sysdate systimestamp ora_rowscn sqlcode sqlerrm"
         " connect_by_isleaf connect_by_iscycle",
@@ -212,10 +250,13 @@ DIALECTS = {
         line_comments=("--", "(?<![:/])//"),
         backslash_escapes=True,
         dollar_quotes=True,
-        declare_section=True,
+        placeholders=_AMPERSANDS,
+        declare_section="anywhere",
+        temporary_in_schema=True,
+        pivot_names="quoted",
         lateral_aliases="earlier",
         implicit_recursion=True,
-        numbered_columns=True,
+        stages=True,
         pseudo_columns="level metadata$action metadata$isupdate metadata$row_id metadata$filename"
         " metadata$file_row_number metadata$file_last_modified sqlrowcount sqlerrm sqlcode",
     ),
@@ -225,7 +266,9 @@ DIALECTS = {
         name_parts=2,
         usual_schema="main",
         name_quotes='"`[',
+        placeholders=_NUMBERED,
         implicit_recursion=True,
+        forward_ctes=True,
         join_keys="in place",
         pseudo_columns="rowid _rowid_",
     ),
@@ -233,6 +276,8 @@ DIALECTS = {
         ("teradata", ""),
         name_parts=2,
         rename_moves=True,
+        temporary_in_schema=True,
+        implicit_tables=True,
         lateral_aliases="any",
         pseudo_columns="date time user session database activity_count",
     ),
@@ -244,7 +289,7 @@ DIALECTS = {
         name_quotes='"[',
         nested_comments=True,
         transact=True,
-        client_lines=r":(?:SETVAR|ON ERROR|CONNECT)\b",
+        client_lines=(r"\w+__(?:SETVAR|ON ERROR|CONNECT)",),
         implicit_recursion=True,
         unpivot_values_first=True,
         pseudo_columns="$action $identity system_user user",

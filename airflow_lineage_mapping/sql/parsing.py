@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import re
 from functools import cache, cached_property, lru_cache
+from itertools import pairwise
 
 from sqlglot import Dialect, ErrorLevel, Generator, Parser, Tokenizer, exp
 from sqlglot.errors import ParseError, TokenError
@@ -16,12 +17,16 @@ from sqlglot.tokens import Token, TokenType
 from airflow_lineage_mapping.sql import limits
 from airflow_lineage_mapping.sql.dialects import Traits
 from airflow_lineage_mapping.sql.limits import OverLimit, Unreadable
+from airflow_lineage_mapping.sql.text.lexer import BOUND, VALUE
 
 _OPENERS = {TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.L_BRACE, TokenType.CASE}
 _CLOSERS = {TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.R_BRACE, TokenType.END}
 _PREFIXES = {TokenType.NOT, TokenType.DASH, TokenType.PLUS, TokenType.TILDE}
 # A query has about one node for each token; backtracking makes more.
 _NODES_PER_TOKEN, _SPARE_NODES = 20, 100_000
+
+
+_RENAMED, _MAX_RENAMED_FUNCTIONS = "___", 5
 
 
 @cache
@@ -60,7 +65,7 @@ class Grammar:
         if len(tokens) > 2 * limits.MAX_NESTING:
             _check_nesting(tokens)
         parser.max_nodes = _NODES_PER_TOKEN * len(tokens) + _SPARE_NODES
-        trees = parser.parse(tokens, text)
+        trees = _parse_tokens(parser, tokens, text)
         if len(trees) != 1 or trees[0] is None:
             raise Unreadable("A query is missing.")
         return trees[0]
@@ -71,12 +76,42 @@ class Grammar:
             text = " ".join(self._generator.generate(node, copy=False).split())
         except Exception:  # a description is not worth an edge
             return ""
+        text = text.replace(BOUND, ":").replace(f"{_RENAMED}(", "(").replace(VALUE, "?")
         most = limits.MAX_DESCRIPTION_CHARS
         return text if len(text) <= most else f"{text[: most - 3]}..."
 
     @cached_property
     def _generator(self) -> Generator:
         return _dialect(self._names[0]).generator(unsupported_level=ErrorLevel.IGNORE)
+
+
+def _parse_tokens(parser: Parser, tokens: list[Token], text: str) -> list[exp.Expr | None]:
+    """A user's function may have a built-in's name and other arguments: parse it as unknown."""
+    for _ in range(_MAX_RENAMED_FUNCTIONS):
+        try:
+            return parser.parse(tokens, text)
+        except ParseError as error:
+            name = _misfit_function(error, tokens)
+            if name is None:
+                raise
+            for token, following in pairwise(tokens):
+                if token.text == name and following.token_type == TokenType.L_PAREN:
+                    token.text = f"{name}{_RENAMED}"
+    return parser.parse(tokens, text)
+
+
+def _misfit_function(error: ParseError, tokens: list[Token]) -> str | None:
+    first = error.errors[0] if error.errors else {"description": ""}
+    if not re.match("The number of provided arguments|Required keyword", first["description"]):
+        return None
+    depth = 0
+    before = [token for token in tokens if (token.line, token.col) <= (first["line"], first["col"])]
+    for token, earlier in pairwise(reversed(before)):
+        depth += (token.token_type == TokenType.R_PAREN) - (token.token_type == TokenType.L_PAREN)
+        if token.token_type == TokenType.L_PAREN and depth <= 0:
+            is_new = earlier.token_type == TokenType.VAR and not earlier.text.endswith(_RENAMED)
+            return earlier.text if is_new else None
+    return None
 
 
 def _check_nesting(tokens: list[Token]) -> None:

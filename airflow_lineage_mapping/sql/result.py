@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 #: Each table's columns, in table order. A function is asked for the name in the dialect's normal
-#: form and then, if that differs, as written, in lower case and in upper case.
+#: form and then, unless quotes fix its case, as written, in lower case and in upper case.
 Schemas = Mapping[str, Sequence[str]] | Callable[[str], Sequence[str] | None]
 #: What earlier results gave as ``procedures``, under the same names.
 Procedures = Mapping[str, str] | Callable[[str], str | None]

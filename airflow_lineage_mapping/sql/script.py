@@ -56,7 +56,7 @@ class _Runner:
     def run(self, body: Body) -> None:
         context = self._context
         script = read_script(body.text, context.traits, context.deadline)
-        line, counted, outer_alternative = context.place.line, 0, context.alternative
+        line, counted, outer_branch = context.place.line, 0, context.branch
         for step in split_script(script, context.traits, procedural=bool(self._calls)):
             if body.is_inline and step.span:
                 line += script.text.count("\n", counted, step.span.offset)
@@ -64,7 +64,7 @@ class _Runner:
             if not self._calls and step.kind in ("run", "define"):
                 self.statements += 1
             context.place = Place(max(self.statements - 1, 0), line)
-            context.alternative = outer_alternative or step.alternative
+            context.branch = step.branch or outer_branch
             context.deadline.check()
             self._attempt(step)
 

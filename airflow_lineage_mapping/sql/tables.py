@@ -57,6 +57,8 @@ class Table:
         #: Columns that a positional INSERT passes over.
         self.generated: set[str] = set()
         self.content: Content | None = None
+        #: The branch of procedural code that made it.
+        self.branch: object = None
         self.loads: list[Load] = []
         self.change: Change | None = None
         self.renamed_from: str | None = None

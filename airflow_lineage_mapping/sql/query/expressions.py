@@ -94,7 +94,16 @@ def _struct(node: exp.Expr, scope: Scope) -> Flow:
         else:
             named = member.args.get("alias") or (member if type(member) is exp.Column else None)
             items.append(Column(named and scope.context.name_of(named), trace(member, scope)))
-    value = Relation(items).as_value()
+    struct = Relation(items)
+    if (
+        type(array := node.parent) is exp.Array
+        and node.index
+        and array.expressions[0].key == "struct"
+    ):
+        # The first struct of an array names the fields of all.
+        first = array.expressions[0].expressions
+        struct = struct.renamed([scope.context.name_of(member) for member in first])
+    value = struct.as_value()
     value.node = node if len(items) < _MAX_DESCRIBED_NODES else None
     return value
 
@@ -155,11 +164,7 @@ class _Walk:
 
     def variable(self, node: exp.Expr, how: int) -> None:
         context = self.scope.context
-        if (
-            type(node) is exp.Parameter
-            and node.name.isdecimal()
-            and context.traits.numbered_columns
-        ):
+        if type(node) is exp.Parameter and node.name.isdecimal() and context.traits.stages:
             self.positional(node, how)
             return
         name = ("@" if type(node) is exp.Parameter else "") + node.name.lower()
@@ -193,7 +198,10 @@ class _Walk:
             self.operator(node, how)
 
     def struct(self, node: exp.Expr, how: int) -> None:
-        self.parts.append((how, _struct(node, self.scope)))
+        if type(node) is exp.Tuple and type(node.parent) is not exp.Array:
+            self.operator(node, how)
+        else:
+            self.parts.append((how, _struct(node, self.scope)))
 
     def dot(self, node: exp.Expr, how: int) -> None:
         """A field, a method of a column, or a function in a schema."""
@@ -212,7 +220,11 @@ class _Walk:
             if calls and (self.scope.known(path[0]) or (path[1:] and self.scope.source(path[0]))):
                 self.parts.append((how, self.scope.resolve(path)))
             return
-        flow = trace(node, self.scope)
+        # PL/SQL's collection(i).field looks like a call.
+        collection = type(node) is exp.Anonymous and self.scope.context.variables.get(
+            node.name.lower()
+        )
+        flow = collection or trace(node, self.scope)
         for name in path:
             flow = flow.field(name)
         self.parts.append((how, flow))
@@ -220,6 +232,10 @@ class _Walk:
     def bound(self, node: exp.Expr, how: int) -> None:
         """``x -> x + tax`` and ``[x + tax FOR x IN prices]``: x is no column."""
         names = node.expressions or [node.expression, node.args.get("position")]
+        if _is_json_arrow(node):
+            self.parts.append((how, self.scope.resolve([self.scope.context.name_of(names[0])])))
+            self.push((node.this,), how)
+            return
         inner = self.scope.child()
         inner.rows = self.scope.rows
         name_of = self.scope.context.name_of
@@ -236,7 +252,7 @@ class _Walk:
         """ClickHouse names an expression anywhere: ``(a + 1 AS b) * b``."""
         flow = trace(node.this, self.scope)
         self.parts.append((how, flow))
-        if self.scope.aliases_first:
+        if self.scope.alias_rule == "first":
             self.scope.aliases[node.alias.lower()] = flow
 
     def window(self, node: exp.Expr, how: int) -> None:
@@ -278,6 +294,17 @@ class _Walk:
         if type(argument) is not exp.Column or not re.search("date|time", function):
             return False
         return bool(_DATE_PARTS.fullmatch(argument.name)) and not argument.args.get("table")
+
+
+def _is_json_arrow(node: exp.Expr) -> bool:
+    """As a function's argument, sqlglot reads ``doc -> 'key'`` as a lambda."""
+    first = node.this
+    while isinstance(first.args.get("this"), exp.Expr):
+        first = first.this
+    if len(node.expressions) != 1 or not first.is_string:
+        return False
+    name = node.expressions[0].name
+    return all(used.name != name for used in node.this.find_all(exp.Identifier))
 
 
 def function_name(node: exp.Expr) -> str:
@@ -323,7 +350,7 @@ _RULES: list[tuple[type | tuple[type, ...], _Rule | None]] = [
     ((exp.Query, exp.Values), _Walk.query),
     (exp.Exists, _Walk.exists),
     (exp.In, _Walk.membership),
-    (exp.Struct, _Walk.struct),
+    ((exp.Struct, exp.Tuple), _Walk.struct),
     (exp.Dot, _Walk.dot),
     ((exp.Lambda, exp.Comprehension), _Walk.bound),
     (exp.Kwarg, _Walk.named_argument),

@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-import re
-
 from sqlglot import exp
 
 from airflow_lineage_mapping.sql.flow import (
-    FILTER,
     JOIN,
     NOTHING,
     TRANSFORMATION,
@@ -15,8 +12,6 @@ from airflow_lineage_mapping.sql.flow import (
     Flow,
     Item,
     Relation,
-    Wildcard,
-    flow_of,
     merged,
 )
 from airflow_lineage_mapping.sql.limits import Unreadable
@@ -27,9 +22,6 @@ from airflow_lineage_mapping.sql.query.scope import Scope
 from airflow_lineage_mapping.sql.query.stars import unknown_columns, without
 from airflow_lineage_mapping.sql.query.table_functions import alias_columns
 from airflow_lineage_mapping.sql.text.span import Name, dotted_name
-
-_FILE = re.compile(r".*(?:/.*|\.(?:csv|tsv|parquet|json|jsonl|ndjson|xlsx|gz|zst))", re.I | re.S)
-_FILE_FORMATS = {"parquet", "delta", "csv", "json", "orc", "avro", "text", "binaryfile"}
 
 
 def add_condition(node: exp.Expr | None, scope: Scope, how: int) -> None:
@@ -146,14 +138,7 @@ def _table_name(node: exp.Expr, scope: Scope) -> Name | None:
         return [(f"@{this.name}", False)] if scope.context.traits.transact else [("?", True)]
     if type(this) is exp.Placeholder:
         return [("?", True)]
-    if isinstance(this, exp.Func):
-        if this.key != "dynamicidentifier" and this.name.upper() != "IDENTIFIER":
-            return None
-        argument = this.expressions[0] if this.expressions else this.this
-        known = scope.context.strings
-        text = argument.name if argument.is_string else known.get(f"@{argument.name.lower()}")
-        return dotted_name(text or known.get(argument.name.lower()) or "?")
-    if type(this) is exp.Dot and isinstance(this.expression, exp.Func):
+    if isinstance(this.expression if type(this) is exp.Dot else this, exp.Func):
         return None
     name: Name = []
     for part in (
@@ -176,33 +161,21 @@ def _table_name(node: exp.Expr, scope: Scope) -> Name | None:
 
 def _table(name: Name, scope: Scope) -> tuple[Relation, list[str]]:
     context = scope.context
-    traits, last = context.traits, name[-1][0]
+    last = name[-1][0]
     if len(name) == 1:
         if cte := scope.cte(context.normal(*name[0])):
             return cte, [last]
         if last.lower() == "dual":
             return Relation([]), []
     try:
-        if _is_file(name, scope):
-            return context.catalog.file(last).read(), [
-                re.split(r"[./]", last.rpartition("/")[2])[0]
-            ]
         table = context.catalog.table(name)
     except Unreadable as error:
         context.report(str(error), "statement")
         return Relation([unknown_columns(scope, "a table whose name is not known")]), [last]
+    if table.is_file:
+        return table.read(), [last.rpartition("/")[2].partition(".")[0]]
     parts = table.parts
     return table.read(), [last.lstrip("#"), *(".".join(parts[-size:]) for size in (1, 2, 3))]
-
-
-def _is_file(name: Name, scope: Scope) -> bool:
-    traits, (last, quoted) = scope.context.traits, name[-1]
-    if len(name) == 2:  # Spark's parquet.`/path`
-        return name[0][0].lower() in _FILE_FORMATS and "/" in last
-    is_stage = traits.numbered_columns and last.startswith("@")
-    return len(name) == 1 and (
-        is_stage or (traits.attaches_files and quoted and bool(_FILE.fullmatch(last)))
-    )
 
 
 def _values(node: exp.Expr, scope: Scope) -> Relation:
@@ -215,7 +188,7 @@ def _values(node: exp.Expr, scope: Scope) -> Relation:
         for column, cell in zip(columns, cells, strict=False):
             if (flow := trace(cell, scope)) is not NOTHING:
                 column.parts += merged([flow]).parts
-    prefix = "col" if scope.context.traits.partition_columns else "column"
+    prefix = "col" if scope.context.traits.generators else "column"
     names = (scope.context.normal(f"{prefix}{index + 1}", False) for index in range(len(columns)))
     return Relation(list(map(Column, names, columns)))
 

@@ -63,7 +63,7 @@ def _pivot(node: exp.Expr, scope: Scope) -> list[Item]:
         kept = without(scope.starred(), _mentioned([*keys, *aggregates]))
     scope.rows.parts += [(GROUP_BY, flow_of(item)) for item in kept]
 
-    names = _pivoted_names(node, fields, aggregates, scope)
+    names = _pivoted_names(fields, aggregates, scope)
     if names is not None:
         return kept + [Column(name, values[i % len(values)]) for i, name in enumerate(names)]
     for field in fields:
@@ -80,7 +80,7 @@ def _pivot(node: exp.Expr, scope: Scope) -> list[Item]:
 
 
 def _pivoted_names(
-    node: exp.Expr, fields: list[exp.Expr], aggregates: list[exp.Expr], scope: Scope
+    fields: list[exp.Expr], aggregates: list[exp.Expr], scope: Scope
 ) -> list[str] | None:
     """One for each value and, within it, each aggregate. None if the data decide the values."""
     lists = [field.expressions if type(field) is exp.In else [] for field in fields]
@@ -91,18 +91,30 @@ def _pivoted_names(
             return None
     if not 0 < count <= _MAX_PIVOTED_COLUMNS:
         return None
-    context = scope.context
-    if len(given := node.args.get("columns") or ()) == count:
-        return [context.name_of(name) for name in given]
-    labels = [[_label(value, scope) for value in values] for values in lists]
-    suffixes = [[context.name_of(a.args["alias"])] if a.alias else [] for a in aggregates] or [[]]
-    return ["_".join([*label, *suffix]) for label in product(*labels) for suffix in suffixes]
+    style = scope.context.traits.pivot_names
+    labels = product(*([_label(value, scope) for value in values] for values in lists))
+    aliases = [scope.context.name_of(a.args["alias"]) if a.alias else "" for a in aggregates] or [
+        ""
+    ]
+    if style == "short" and len(aliases) == 1:
+        aliases = [""]
+    names = []
+    for label, alias in product(labels, aliases):
+        parts = (alias, *label) if style == "prefix" else (*label, alias)
+        name = "_".join(filter(None, parts))
+        name = f"_{name}" if style == "prefix" and name[:1].isdigit() else name
+        names.append(name if alias or len(aliases) == 1 else "")
+    return names
 
 
 def _label(value: exp.Expr, scope: Scope) -> str:
+    name_of = scope.context.name_of
     if alias := value.args.get("alias"):
-        return scope.context.name_of(alias)
-    return "_".join(scope.context.name_of(member) for member in _members(value))
+        return name_of(alias)
+    quote = "'" if scope.context.traits.pivot_names == "quoted" else ""
+    return "_".join(
+        f"{quote}{m.name}{quote}" if quote and m.is_string else name_of(m) for m in _members(value)
+    )
 
 
 def _unpivot(node: exp.Expr, scope: Scope) -> list[Item]:

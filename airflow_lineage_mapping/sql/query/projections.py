@@ -22,7 +22,7 @@ def read_projections(nodes: list[exp.Expr], scope: Scope) -> list[Item]:
         for node in nodes:
             if type(node) is exp.Alias:
                 scope.define(node.alias.lower(), node.this, trace)
-    scope.selecting = not scope.aliases_first
+    usual, scope.alias_rule = scope.alias_rule, "first" if context.traits.alias_wins else "unsure"
     items: list[Item] = []
     aliases: dict[str, Flow] = {}
     for node in nodes:
@@ -36,7 +36,7 @@ def read_projections(nodes: list[exp.Expr], scope: Scope) -> list[Item]:
                 scope.aliases[name.lower()] = flow
         else:
             items += _unaliased(node, scope)
-    scope.selecting = False
+    scope.alias_rule = usual
     scope.aliases.update(aliases)
     return items
 
@@ -59,7 +59,7 @@ def _unaliased(node: exp.Expr, scope: Scope) -> list[Item]:
         return generated_columns(node.this, names, scope)
     if kind in (exp.Like, exp.ILike) and is_star(node.this):
         return matching(expand_star(node.this, scope, trace), like(node.expression.name))
-    if isinstance(node, _GENERATORS) and scope.context.traits.partition_columns:
+    if isinstance(node, _GENERATORS) and scope.context.traits.generators:
         return Relation(generated_columns(node, [], scope)).starred()
     if many := _for_each_column(node, scope):
         return many
@@ -71,7 +71,7 @@ def _for_each_column(node: exp.Expr, scope: Scope) -> list[Item] | None:
     if type(node) is exp.Apply:
         inner = _unaliased(node.this, scope)
         return [Column(None, Flow([(TRANSFORMATION, flow_of(item))])) for item in inner]
-    star = node.find(exp.Columns) if scope.context.traits.attaches_files else None
+    star = node.find(exp.Columns) if scope.context.traits.column_macros else None
     if star is None or star.args.get("unpack") or star.parent_select is not node.parent_select:
         return None
     items: list[Item] = []

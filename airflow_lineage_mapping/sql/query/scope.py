@@ -7,6 +7,7 @@ them more than a missing one.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from typing import Literal
 
 from sqlglot import exp
 
@@ -23,7 +24,7 @@ from airflow_lineage_mapping.sql.flow import (
     Relation,
     pick_wildcard,
 )
-from airflow_lineage_mapping.sql.text.lexer import UNKNOWN
+from airflow_lineage_mapping.sql.text.lexer import BOUND, UNKNOWN
 
 _NO_COLUMNS = {"default", "nextval", "currval", "current_user", "session_user", "current_role"}
 _NO_COLUMNS |= {"current_schema", "current_catalog", "localtime", "localtimestamp", UNKNOWN}
@@ -39,16 +40,18 @@ class Scope:
         self.context = context
         self.read_query = read_query
         self.outer = outer
-        self.ctes: dict[str, Relation] = {}
+        #: A function for a CTE that has yet to be traced.
+        self.ctes: dict[str, Relation | Callable[[], Relation]] = {}
         #: By alias or name, in lower case.
         self.named: dict[str, Relation] = {}
         #: Where bare names are looked for. A join with USING is one relation here.
         self.visible: list[Relation] = []
         #: The select items that may be used by name, in lower case; a function if not yet traced.
         self.aliases: dict[str, Flow | Callable[[], Flow]] = {}
-        self.aliases_first = context.traits.alias_wins
-        #: In the select list, an alias and a column of an unknown table cannot be told apart.
-        self.selecting = False
+        #: Whether an alias hides a known column ("first"). If not: whether it comes before a column
+        #: that a table with no schema may have ("second"), after it ("last"), or either may be meant.
+        self.alias_rule: Literal["first", "second", "last", "unsure"]
+        self.alias_rule = "first" if context.traits.alias_wins else "second"
         self.windows: dict[str, exp.Expr] = {}
         #: What COLUMNS(...) stands for while an item is traced once for each column.
         self.each_column: Column | None = None
@@ -81,7 +84,7 @@ class Scope:
     def cte(self, name: str) -> Relation | None:
         for scope in self.chain():
             if scope.ctes and (found := scope.ctes.get(name) or scope.ctes.get(name.lower())):
-                return found
+                return found if isinstance(found, Relation) else found()
         return None
 
     def source(self, name: str) -> Relation | None:
@@ -114,14 +117,22 @@ class Scope:
 
     def _unmatched(self, path: list[str]) -> tuple[Flow, int]:
         context, last = self.context, path[-1].lower()
-        if record := context.variables.get(path[0].lower()):
+        if record := context.variables.get(path[0].lower().removeprefix(BOUND)):
             return record, 1
-        if last in _NO_COLUMNS or last in context.pseudo_columns:
+        if (
+            last in _NO_COLUMNS
+            or last in context.pseudo_columns
+            or path[0].lower().startswith(BOUND)
+        ):
             return NOTHING, len(path)
         relation = self.source(path[0])
         if relation is not None and relation.table and type(relation.rows) is Origin:
             # The schema is out of date: the SQL says whose column it is.
             return Origin(relation.table, path[1], relation.table.content), 2
+        if relation is None and context.traits.implicit_tables:
+            relation = context.catalog.table([(part, False) for part in path[:-1]]).read()
+            self.add(relation, ".".join(path[:-1]))
+            return relation.known_or_open(path[-1]) or self._missing(path[-1]), len(path)
         if relation is None and context.traits.struct_paths and (flow := self._bare(path[0])):
             return flow, 1
         return self._missing(".".join(path)), len(path)
@@ -157,8 +168,10 @@ class Scope:
 
     def _bare(self, name: str) -> Flow | None:
         folded = name.lower()
+        if folded.startswith(BOUND):
+            return self.context.variables.get(folded.removeprefix(BOUND), NOTHING)
         for scope in self.chain():
-            flow = scope.alias(folded) if scope.aliases_first else None
+            flow = scope.alias(folded) if scope.alias_rule == "first" else None
             if flow := flow or scope.known(name) or scope._uncertain(name, folded):
                 return flow
         return None
@@ -169,8 +182,9 @@ class Scope:
         wildcards = [wildcard for relation in self.visible for wildcard in relation.wildcards]
         tables = [w for w in wildcards if not w.weak and folded not in w.hidden]
         is_seen = any(folded in wildcard.seen for wildcard in tables)
-        if not is_seen and (flow := self.alias(folded)):
-            if tables and self.selecting:
+        is_column = is_seen or (tables and self.alias_rule == "last")
+        if not is_column and (flow := self.alias(folded)):
+            if tables and self.alias_rule == "unsure":
                 return context.gap(f"{name} may be an alias or a column of {tables[0].label}.")
             return flow
         row = self.named.get(folded)

@@ -10,6 +10,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from sqlglot import exp
 
@@ -39,7 +40,7 @@ from airflow_lineage_mapping.sql.query.table_functions import alias_columns
 
 
 def read_query(
-    node: exp.Expr, outer: Scope, on_anchor: Callable[[Relation], None] | None = None
+    node: exp.Expr, outer: Scope, on_anchor: Callable[[Relation], object] | None = None
 ) -> Relation:
     """``on_anchor`` gets a set operation's result after its first arm, for a recursive CTE."""
     if ctes := node.args.get("with_"):
@@ -58,23 +59,39 @@ def read_query(
     return Relation(scope.starred(), scope.rows)
 
 
-def read_ctes(ctes: exp.Expr, scope: Scope) -> None:
+def read_ctes(clause: exp.Expr, scope: Scope) -> None:
     context = scope.context
-    may_recurse = ctes.args.get("recursive") or context.traits.implicit_recursion
-    for cte in ctes.expressions:
-        context.deadline.check()
-        alias = cte.args["alias"]
-        name = context.name_of(alias)
+    is_recursive = bool(clause.args.get("recursive"))
+    named = [(context.name_of(cte.args["alias"]), cte) for cte in clause.expressions]
+    if is_recursive and context.traits.forward_ctes:
+        scope.ctes |= {name: partial(_read_cte, name, cte, clause, scope) for name, cte in named}
+    for name, cte in named:
         if cte.args.get("scalar"):  # ClickHouse's WITH a + b AS c
             scope.aliases[name.lower()] = _Macro(cte.this, scope)
-            continue
+        elif not isinstance(scope.ctes.get(name), Relation):
+            scope.ctes.setdefault(name.lower(), _read_cte(name, cte, clause, scope))
 
-        def bind(relation: Relation, name: str = name, alias: exp.Expr = alias) -> None:
-            names = alias_columns(alias, scope)
-            scope.ctes[name] = relation.renamed(names) if names else relation
 
-        bind(read_query(cte.this, scope, bind if may_recurse else None))
-        scope.ctes.setdefault(name.lower(), scope.ctes[name])
+def _read_cte(name: str, cte: exp.Expr, clause: exp.Expr, scope: Scope) -> Relation:
+    context = scope.context
+    context.deadline.check()
+    scope.ctes.pop(name, None)
+    names = alias_columns(cte.args["alias"], scope)
+
+    def bind(relation: Relation) -> Relation:
+        scope.ctes[name] = relation = relation.renamed(names) if names else relation
+        return relation
+
+    may_recurse = clause.args.get("recursive") or context.traits.implicit_recursion
+    relation = read_query(cte.this, scope, bind if may_recurse else None)
+    if isinstance(cte.this, exp.Union):  # SEARCH ... SET place CYCLE ... SET looped USING trail
+        options = [option for key in ("search", "cycle") if (option := clause.args.get(key))]
+        added = [
+            node for o in options for key in ("expression", "using") if (node := o.args.get(key))
+        ]
+        extra: list[Item] = [Column(context.name_of(node), NOTHING) for node in added]
+        relation = Relation(relation.items + extra, relation.rows) if extra else relation
+    return bind(relation)
 
 
 class _Macro:
@@ -96,13 +113,20 @@ def _select(node: exp.Expr, scope: Scope) -> Relation:
         match_recognize(clause, scope)
     for window in args.get("windows") or ():
         scope.windows[window.name.lower()] = window
-    if scope.aliases_first:
+    if scope.alias_rule == "first":
         _bring_in_macros(scope)
     items = read_projections(node.expressions, scope)
 
+    if left_out := args.get("exclude"):
+        items = without(items, {scope.context.name_of(name).lower() for name in left_out})
+
+    usual = scope.alias_rule
+    if scope.context.traits.lateral_aliases == "none":
+        scope.alias_rule = "last"
     for key in ("prewhere", "where"):
         if clause := args.get(key):
             add_condition(clause.this, scope, FILTER)
+    scope.alias_rule = usual
     if clause := args.get("connect"):
         add_condition(clause.args.get("start"), scope, FILTER)
         add_condition(clause.args.get("connect"), scope, JOIN)
@@ -179,7 +203,7 @@ def _ordered(relation: Relation, node: exp.Expr, outer: Scope) -> Relation:
 
 
 def _set_operation(
-    node: exp.Expr, scope: Scope, on_anchor: Callable[[Relation], None] | None
+    node: exp.Expr, scope: Scope, on_anchor: Callable[[Relation], object] | None
 ) -> Relation:
     steps = [node]
     while isinstance(left := steps[-1].this, exp.SetOperation) and not left.args.get("with_"):

@@ -85,7 +85,10 @@ def add_function(node: exp.Expr, scope: Scope) -> None:
     if position:
         whole = merged((item.flow for item in items if isinstance(item, Column)), CONDITIONAL)
         items.append(Column(position, whole))
-    scope.add(Relation(items), label or function_name(call))
+    scope.add(
+        Relation(items),
+        label or (call.name if type(call) is exp.Anonymous else function_name(call)),
+    )
 
 
 def _is_path(node: exp.Expr) -> bool:
@@ -161,7 +164,7 @@ def generated_columns(
 ) -> list[Item]:
     """The columns of a function, under the names that the query gives or else its own."""
     function = function_name(call)
-    if function == "explode" and scope.context.traits.numbered_columns:
+    if function == "explode" and scope.context.traits.stages:
         function = "flatten"
     if calls := call.args.get("rows_from") or (call.expressions if function == "unnest" else None):
         return _zipped(

@@ -11,7 +11,16 @@ from airflow_lineage_mapping.sql.query.scope import Scope
 from airflow_lineage_mapping.sql.statements import changes, creates
 from airflow_lineage_mapping.sql.statements.assignments import by_name
 from airflow_lineage_mapping.sql.tables import Content, Table
-from airflow_lineage_mapping.sql.text.span import GROUP, NAME, STRING, WORD, Name, Span, dotted_name
+from airflow_lineage_mapping.sql.text.span import (
+    GROUP,
+    NAME,
+    STRING,
+    WORD,
+    Name,
+    Span,
+    dotted_name,
+    words,
+)
 
 KIND = r"(?:(?:TEMPORARY|MATERIALIZED|EXTERNAL|FOREIGN|DYNAMIC|ICEBERG|SNAPSHOT) )*(?:TABLES?|VIEW)"
 _CLUSTER = rf"ON CLUSTER (?:{WORD}|{STRING})"
@@ -20,6 +29,9 @@ _NOT_COLUMNS = (
     r"|ROW ACCESS|ALL ROW|SEARCH OPTIMIZATION|CLUSTERING KEY|FULLTEXT|SPATIAL|STATISTICS|DEFAULT"
     r"|DETACHED|PART|FEATURE|SUPPLEMENTAL|UNUSED|DATA METRIC|IF (?:NOT )?EXISTS PARTITION"
 )
+
+
+_TABLE_OPTION = r"\w+ =|OWNER TO|ENABLE|DISABLE|VALIDATE|RESET|(?:NO )?(?:INHERIT|FORCE)|CLUSTER ON"
 
 
 def _move(moves: list[tuple[Table, tuple[str, ...]]], scope: Scope) -> None:
@@ -95,9 +107,7 @@ def transfer(span: Span, scope: Scope) -> None:
 def drop(span: Span, scope: Scope) -> None:
     span.take(rf"DROP {KIND}(?: IF EXISTS)?")
     for entry in span.split():
-        table = scope.context.catalog.table(entry.take_name())
-        if not (scope.context.alternative and table.content):
-            table.is_gone = True
+        scope.context.catalog.table(entry.take_name()).is_gone = True
 
 
 def truncate(span: Span, scope: Scope) -> None:
@@ -108,7 +118,7 @@ def truncate(span: Span, scope: Scope) -> None:
         table.is_written = True
         if not entry.holds("PARTITIONS?"):
             table.change = table.change or "TRUNCATE"
-            if not scope.context.alternative:
+            if scope.context.is_certain(table):
                 table.empty()
 
 
@@ -130,13 +140,15 @@ def alter(span: Span, scope: Scope) -> None:
     span.take(_CLUSTER)
     if verb := span.take("UPDATE(?! STATISTICS| INDEXES)|DELETE(?= WHERE)"):  # ClickHouse
         if verb.mask == "UPDATE":
-            changes.update(verb + written + Span("SET", "SET") + span, scope)
+            changes.update(verb + written + words("SET") + span, scope)
         else:
             changes.delete(verb + written + span, scope)
     elif not _moves_rows(span, table, scope):
         verb = ""
         for action in span.split():
-            verb = action.take(r"ADD|DROP|RENAME|CHANGE|MODIFY|REPLACE|ALTER|SET").mask or verb
+            # T-SQL and Snowflake do not repeat the verb: ADD a INT, b INT
+            carried = "" if action.starts(_TABLE_OPTION) else verb
+            verb = action.take(r"ADD|DROP|RENAME|CHANGE|MODIFY|REPLACE|ALTER|SET").mask or carried
             _act(verb, action, table, name, scope)
 
 

@@ -90,7 +90,7 @@ def assignments(span: Span, scope: Scope) -> list[Assignment]:
             found.append(Assignment(path, flow))
         if scope.context.traits.ordered_assignments and len(scope.visible) == 1:
             scope.aliases[path[-1].lower()] = flow
-            scope.aliases_first = True
+            scope.alias_rule = "first"
     return found
 
 

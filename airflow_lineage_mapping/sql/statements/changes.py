@@ -16,6 +16,7 @@ from airflow_lineage_mapping.sql.flow import (
 )
 from airflow_lineage_mapping.sql.limits import Unreadable
 from airflow_lineage_mapping.sql.query.scope import Scope
+from airflow_lineage_mapping.sql.query.stars import without
 from airflow_lineage_mapping.sql.statements import fragments
 from airflow_lineage_mapping.sql.statements.assignments import (
     Assignment,
@@ -29,7 +30,7 @@ from airflow_lineage_mapping.sql.statements.assignments import (
 from airflow_lineage_mapping.sql.statements.inserts import values
 from airflow_lineage_mapping.sql.statements.returning import returned
 from airflow_lineage_mapping.sql.tables import Table
-from airflow_lineage_mapping.sql.text.span import GROUP, NAME, Span
+from airflow_lineage_mapping.sql.text.span import GROUP, NAME, Span, words
 
 _OPTIONS = (
     rf"(?: OR \w+)?(?: (?:LOW_PRIORITY|QUICK|IGNORE)\b)*(?: TOP {GROUP}(?: PERCENT)?)?"
@@ -76,12 +77,12 @@ def _add_target(target: Span, others: Span | None, outer: Scope) -> tuple[Relati
 
 def _add_filters(clauses: dict[str, Span], scope: Scope) -> None:
     fragments.add_filter(clauses.get("WHERE"), scope)
-    for key in clauses.get("ORDER BY", Span("", "")).split():
+    for key in clauses.get("ORDER BY", words()).split():
         fragments.add_filter(key.before("ASC|DESC|NULLS"), scope, SORT)
 
 
 def update(span: Span, outer: Scope) -> Relation:
-    span.take(rf"(?:UPDATE|UPD){_OPTIONS}")
+    verb = span.take(rf"(?:UPDATE|UPD){_OPTIONS}")
     clauses = _clauses(span.before("ELSE INS(?:ERT)?"), f"SET|FROM|{_FILTERS}", outer)
     if not clauses.get("SET"):
         raise Unreadable("The UPDATE has no SET.")
@@ -93,9 +94,9 @@ def update(span: Span, outer: Scope) -> Relation:
         table, name = _destination(assignment, None if is_joined else target, scope)
         writes.setdefault(table, []).append(Column(name, assignment.flow))
     context = outer.context
-    every_row = clauses.keys() <= {"", "SET"} and not is_joined and not context.alternative
+    every_row = clauses.keys() <= {"", "SET"} and not is_joined and not verb.find("TOP")
     for table, items in writes.items():
-        table.write(items, scope.rows, context.place, only=every_row)
+        table.write(items, scope.rows, context.place, only=every_row and context.is_certain(table))
     context.note_reads(scope.rows, but=writes)
     return returned(clauses, next(iter(writes)), target, scope) if writes else Relation([])
 
@@ -119,7 +120,7 @@ def _destination(
 
 
 def delete(span: Span, outer: Scope) -> Relation:
-    span.take(rf"(?:DELETE|DEL){_OPTIONS}")
+    verb = span.take(rf"(?:DELETE|DEL){_OPTIONS}")
     span.take("FROM")
     using = "" if span.before("USING").find("JOIN") else "USING|"
     clauses = _clauses(span.before(r"ALL \Z"), f"FROM|{using}{_FILTERS}", outer)
@@ -138,17 +139,17 @@ def delete(span: Span, outer: Scope) -> Relation:
         table.write([], scope.rows, context.place)
     context.note_reads(scope.rows, but=tables)
     result = returned(clauses, tables[0], target, scope)
-    is_whole = clauses.keys() <= {"", "RETURNING", "OUTPUT"}
-    if is_whole and type(target.rows) is Origin and not context.alternative:
+    is_whole = clauses.keys() <= {"", "RETURNING", "OUTPUT"} and not verb.find("TOP")
+    if is_whole and type(target.rows) is Origin and context.is_certain(tables[0]):
         tables[0].empty()
     return result
 
 
 def merge(span: Span, outer: Scope) -> Relation:
-    span.take(rf"MERGE{_OPTIONS}")
+    evolves = span.take(rf"MERGE{_OPTIONS}").find("EVOLUTION")
     span.take("INTO")
     clauses = _clauses(span, "USING", outer)
-    rest = clauses.get("USING", Span("", ""))
+    rest = clauses.get("USING", words())
     joined = rest.take_until("WHEN (?:NOT )?MATCHED|REMOVE DUPLICATES")
     conditions = list(joined.find_all("ON|USING"))
     if not conditions or not rest:
@@ -166,6 +167,9 @@ def merge(span: Span, outer: Scope) -> Relation:
     _add_match(conditions[-1][0], joined.cut(conditions[-1].end()), scope, source)
 
     items: list[Item] = []
+    if evolves and (names := table.columns) and rest.find(r"(?:SET|INSERT) \*"):
+        added = without(source.starred(), {name.lower() for name in names})
+        table.reshape([*names, *(c.name for c in added if isinstance(c, Column) and c.name)])
     if rest.take("REMOVE DUPLICATES"):
         items = positional(table, source.starred(), scope, table.columns)
     for branch in rest.split(r"WHEN(?= (?:NOT )?MATCHED\b)"):

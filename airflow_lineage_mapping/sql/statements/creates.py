@@ -11,7 +11,7 @@ from airflow_lineage_mapping.sql.flow import NOTHING, Column, Item, Relation, Wi
 from airflow_lineage_mapping.sql.query.scope import Scope
 from airflow_lineage_mapping.sql.statements import fragments
 from airflow_lineage_mapping.sql.tables import Content, Table
-from airflow_lineage_mapping.sql.text.span import GROUP, NAME, STRING, WORD, Name, Span
+from airflow_lineage_mapping.sql.text.span import GROUP, NAME, STRING, WORD, Name, Span, words
 
 _MODIFIERS = (
     r"OR (?:REPLACE|ALTER|REFRESH)|GLOBAL|LOCAL|PRIVATE|TEMP|TEMPORARY|VOLATILE|TRANSIENT|UNLOGGED"
@@ -19,7 +19,7 @@ _MODIFIERS = (
     r"|SET|MULTISET|TRANSACTIONAL|MANAGED|VIRTUAL|NO|FORCE|(?:NON)?EDITION\w+|LAZY"
     r"|ALGORITHM = \w+|DEFINER = \S+|SQL SECURITY \w+"
 )
-CREATE = rf"(?:CREATE|REPLACE|CACHE)(?: (?:{_MODIFIERS})\b)* (?:TABLE|VIEW)|CT"
+CREATE = rf"(?:CREATE|REPLACE|CACHE)(?: (?:{_MODIFIERS}))* (?:TABLE|VIEW)|CT"
 _AFTER_QUERY = (
     r"WITH (?:(?:NO )?DATA|NO SCHEMA BINDING|(?:\w+ )?CHECK OPTION|READ ONLY)"
     r"|DISTRIBUTED (?:BY|RANDOMLY|REPLICATED)|(?:UNIQUE |NO )?PRIMARY INDEX|ON COMMIT"
@@ -84,10 +84,12 @@ def start_table(
 ) -> Table:
     """A new, empty table. If another branch has made it too, it holds what either put in."""
     context = scope.context
-    earlier = context.catalog.made(name) if keeps or context.alternative else None
+    earlier = context.catalog.made(name)
+    kept = earlier.content if earlier and (keeps or not context.is_certain(earlier)) else None
     table = context.catalog.create(name, temporary=temporary)
     table.reshape(layout)
-    table.hold(earlier.content if earlier and earlier.content else Content())
+    table.hold(kept or Content())
+    table.branch = context.branch
     table.is_written, table.change = True, "CREATE"
     return table
 
@@ -117,7 +119,7 @@ def _head_and_query(span: Span) -> tuple[Span, Span]:
         rest.take(r"LOCK(?:ING)? (?:\S+ ){1,3}?(?:FOR|IN) ACCESS(?: MODE)?")
         if rest.is_query():
             return span.cut(0, found.start()), rest.before(_AFTER_QUERY)
-    return span, Span("", "")
+    return span, words()
 
 
 def _definitions(head: Span, scope: Scope) -> tuple[list[str | Wildcard], set[str], bool]:
@@ -129,7 +131,7 @@ def _definitions(head: Span, scope: Scope) -> tuple[list[str | Wildcard], set[st
     entries = head.cut(start.end()).take_group().split() if start else []
     if entries:
         partitions = head.after("PARTITIONED BY").take_group().split()
-        entries += [entry for entry in partitions if entry.starts(rf"{WORD}\s+\w")]
+        entries += [entry for entry in partitions if entry.starts(rf"{WORD}\s+\w+")]
     for parent in head.after("INHERITS").take_group().split():
         layout += context.catalog.table(parent.take_name()).layout
     for entry in entries:

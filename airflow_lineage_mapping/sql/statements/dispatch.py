@@ -20,7 +20,8 @@ from airflow_lineage_mapping.sql.statements import (
     variables,
 )
 from airflow_lineage_mapping.sql.statements.routines import Body
-from airflow_lineage_mapping.sql.text.span import GROUP, NAME, STRING, WORD, Span
+from airflow_lineage_mapping.sql.text.lexer import UNKNOWN, read_script
+from airflow_lineage_mapping.sql.text.span import GROUP, NAME, STRING, WORD, Span, words
 
 Outcome = Relation | Body | None
 
@@ -45,12 +46,40 @@ _HARMLESS = (
 def run_statement(span: Span, scope: Scope) -> Outcome:
     while span.take(_PREFIX):
         pass
+    if "IDENTIFIER" in span.mask:
+        span = _with_identifiers(span, scope)
     for pattern, handler in _HANDLERS:
         if span.starts(pattern):
             return handler(span, scope)
-    if span.starts(rf"{NAME}(?: {GROUP})? \Z") and scope.context.traits.declare_section:
+    if (
+        span.starts(rf"{NAME}(?: {GROUP})? \Z")
+        and scope.context.traits.declare_section == "anywhere"
+    ):
         return routines.call(span, scope)  # PL/SQL calls a procedure by its name alone
     raise Unreadable(f"The statement '{' '.join(span.text[:40].split())}' is not understood.")
+
+
+def _with_identifiers(span: Span, scope: Scope) -> Span:
+    """Write out each ``IDENTIFIER('name')`` of Snowflake and Spark."""
+    context = scope.context
+
+    def name(argument: Span) -> Span:
+        text = variables.text_of(argument, scope) or UNKNOWN
+        return read_script(text, context.traits, context.deadline).cut()
+
+    return span.replaced(r"IDENTIFIER \(([^()]{1,500})\)", name)
+
+
+def _insert(span: Span, outer: Scope) -> Outcome:
+    """In T-SQL the rows may be the OUTPUT of another write: ``FROM (MERGE ...) AS changes``."""
+    found = span.find(rf"FROM ({GROUP})") if outer.context.traits.transact else None
+    if found is None or not (inner := span.part(found, 1).unwrapped()).starts(_WRITE):
+        return inserts.insert(span, outer)
+    scope = outer.child()
+    if isinstance(returned := run_statement(inner, scope), Relation):
+        scope.ctes["__output__"] = returned
+    rest = words("__output__") + span.cut(found.end())
+    return inserts.insert(span.cut(0, found.start(1)) + rest, scope)
 
 
 def _with(span: Span, outer: Scope) -> Outcome:
@@ -90,7 +119,7 @@ def _query(span: Span, scope: Scope) -> Outcome:
         if setting.string() == "search_path":
             session.set_path(arguments[0], scope)
     if span.take("PERFORM"):
-        span = Span("SELECT", "SELECT") + span
+        span = words("SELECT") + span
     if "INTO" in span.flat and span.find("INTO"):
         _select_into(span, scope)
     elif context.traits.transact and span.starts(rf"SELECT (?:TOP (?:\d+|{GROUP}) )?@\w+ \+?="):
@@ -111,9 +140,11 @@ def _select_into(span: Span, scope: Scope) -> None:
         files.into_outfile(fragments.query(head + span, scope), into, scope)
         return
     options = span.take(r"(?:(?:GLOBAL|LOCAL|TEMP|TEMPORARY|UNLOGGED|TABLE)\s+(?!FROM\b|\.))*")
-    into = span.take(rf"(?:STRICT )?:?{NAME}(?: , :?{NAME})*")
+    into = span.take(rf"(?:STRICT\s+)?{NAME}(?: , {NAME})*")
     relation = fragments.query(head + span, scope)
-    is_variable = into.starts(r"STRICT \w|[:@]") or variables.key(into.cut()) in context.variables
+    is_variable = (
+        into.starts(rf"STRICT {NAME}|@\w+") or variables.key(into.cut()) in context.variables
+    )
     if context.traits.select_into and not is_variable:
         temporary = bool(options.find("TEMP|TEMPORARY"))
         is_empty = creates.has_no_rows(head + span)
@@ -138,9 +169,9 @@ def _select_variables(span: Span, scope: Scope) -> None:
 def _declare(span: Span, scope: Scope) -> None:
     span.take("DECLARE(?: OR REPLACE)?(?: VARIABLE| VAR)?|LET")
     if found := span.starts(rf"(@\w+) (?:AS )?TABLE ({GROUP})"):
-        creates.create(Span("CT", "CT") + span.part(found, 1) + span.part(found, 2), scope)
+        creates.create(words("CT") + span.part(found, 1) + span.part(found, 2), scope)
     elif span.take("GLOBAL TEMPORARY TABLE"):
-        creates.create(Span("CREATE TEMP TABLE", "CREATE TEMP TABLE") + span, scope)
+        creates.create(words("CREATE TEMP TABLE") + span, scope)
     else:
         variables.declare(span, scope)
 
@@ -164,7 +195,7 @@ def _nothing(span: Span, scope: Scope) -> None:
 _HANDLERS: list[tuple[str, Callable[[Span, Scope], Outcome]]] = [
     (rf"{NAME} :=", variables.assignment),
     (creates.CREATE, creates.create),
-    ("INSERT|INS|UPSERT|REPLACE(?! MACRO)", inserts.insert),
+    ("INSERT|INS|UPSERT|REPLACE(?! MACRO)", _insert),
     ("WITH", _with),
     (r"SELECT|SEL|FROM|VALUES|TABLE|PIVOT|UNPIVOT|PERFORM|\(", _query),
     ("UPDATE(?! STATISTICS)|UPD", _update),

@@ -122,7 +122,7 @@ def load(span: Span, scope: Scope) -> None:
         "INPATH|INFILE|FROM(?: S3)?"
     )
     if span.find("OVERWRITE") and not span.find("PARTITIONS?"):
-        table.overwrite(keep=scope.context.alternative)
+        table.overwrite(keep=not scope.context.is_certain(table))
     copy_rows(locations, table, scope)
 
 

@@ -19,6 +19,10 @@ def parse_query(span: Span, scope: Scope) -> exp.Expr:
     text = f"SELECT * FROM ({span.text}) AS v" if span.starts("VALUES") else span.text
     if span.starts("TABLE"):
         text = f"SELECT * FROM {span.after('TABLE').text}"
+    elif span.starts("WITH") and (
+        found := span.find(r"(?<=\))\s*(?:UN)?PIVOT(?!\s+(?:IN|EX)CLUDE\b)(?=\s+[\w\"])")
+    ):
+        text = f"{span.text[: found.start()]} SELECT * FROM ({span.text[found.start() :]})"
     return scope.context.grammar.parse(text)
 
 

@@ -33,7 +33,7 @@ from airflow_lineage_mapping.sql.statements.assignments import (
 )
 from airflow_lineage_mapping.sql.statements.returning import returned
 from airflow_lineage_mapping.sql.tables import Table
-from airflow_lineage_mapping.sql.text.span import GROUP, NAME, WORD, Span
+from airflow_lineage_mapping.sql.text.span import GROUP, NAME, WORD, Span, words
 
 _VERB = (
     r"(?:INSERT|INS|REPLACE|UPSERT)(?: OR \w+)?(?: (?:LOW_PRIORITY|HIGH_PRIORITY|DELAYED|IGNORE)\b)*"
@@ -68,15 +68,16 @@ def insert(span: Span, scope: Scope) -> Relation:
     scope = scope.child()
     before = table.read()
     listed = _column_list(head, table, scope)
+    is_named = bool(clauses[""].starts("SET"))
     source, node, row_alias = _source(clauses[""], scope)
     scope.include(source)
-    items = _placed(source.starred(), listed, head, table, scope, named=clauses[""].starts("SET"))
+    items = _placed(source.starred(), listed, head, table, scope, named=is_named)
     alias = head.after("AS").take(WORD).text
     scope.named |= dict.fromkeys([table.parts[-1].lower(), alias.strip('"').lower()], before)
     items += _on_conflict(clauses, _proposed(items, row_alias, scope), before, node, scope)
 
     if overwrites and not head.find("PARTITION"):
-        table.overwrite(keep=context.alternative)
+        table.overwrite(keep=not context.is_certain(table))
     table.write(items, scope.rows, context.place)
     context.note_reads(scope.rows)
     return returned(clauses, table, before, scope)
@@ -84,10 +85,9 @@ def insert(span: Span, scope: Scope) -> Relation:
 
 def _take_head(span: Span) -> Span:
     """All between the table's name and the rows."""
-    for found in span.find_all(rf"{_BODY}|{GROUP}"):
-        if found[0][0] != "(" or span.part(found).is_query():
-            if found[0] != "FORMAT" or not span.cut(0, found.start()).find("ROW"):
-                return span.skip(found.start())
+    for found in span.find_all(rf"(?P<option>OVERRIDING \w+ VALUE|ROW FORMAT)|{_BODY}|{GROUP}"):
+        if not found["option"] and (found[0][0] != "(" or span.part(found).is_query()):
+            return span.skip(found.start())
     groups = list(span.find_all(GROUP))
     if not groups:
         raise Unreadable("The INSERT has no rows.")
@@ -115,7 +115,7 @@ def _names(span: Span, table: Table, scope: Scope) -> list[str]:
 
 def _source(body: Span, scope: Scope) -> tuple[Relation, exp.Expr | None, Span]:
     """The rows, their query if they have one, and MySQL's ``AS new (a, b)``."""
-    row_alias = Span("", "")
+    row_alias = words()
     if body.starts("VALUES?|SET") and (found := body.find(rf"AS {WORD}(?: {GROUP})? \Z")):
         body, row_alias = body.cut(0, found.start()), body.cut(found.start() + 2)
     if body.starts("DEFAULT VALUES|FORMAT"):
@@ -159,11 +159,12 @@ def _placed(
     head: Span,
     table: Table,
     scope: Scope,
-    named: object,
+    *,
+    named: bool,
 ) -> list[Item]:
     if not items or named:
         return items
-    if table.is_file or head.find("BY NAME"):
+    if (table.is_file and not listed) or head.find("BY NAME"):
         return by_name(table, items)
     static, dynamic = _partition_columns(head, scope)
     names = listed or table.columns
@@ -217,10 +218,10 @@ def _on_conflict(
     if update := clauses.get("ON DUPLICATE KEY UPDATE"):
         if type(node) is exp.Select and not node.args.get("with_"):
             read_from(node, scope)
-        update = update.replaced(rf"VALUES? \( ({NAME}) \)", "excluded.")
+        update = update.replaced(rf"VALUES? \( ({NAME}) \)", words("excluded.").__add__)
         return assigned_columns(assignments(update, scope), scope)
     items: list[Item] = []
-    for conflict in clauses.get("ON CONFLICT", Span("", "")).split("ON CONFLICT"):
+    for conflict in clauses.get("ON CONFLICT", words()).split("ON CONFLICT"):
         for key in conflict.take_group().split():
             if key.starts(rf"{WORD}(?! \()"):
                 name = scope.context.normal(*key.take_name()[-1])
@@ -283,6 +284,6 @@ def from_first(span: Span, scope: Scope) -> Relation:
         rest = branch.cut(select.start()) if select else None
         if select is None or rest is None:
             raise Unreadable("An INSERT has no SELECT.")
-        start = Span("INSERT", "INSERT") + branch.cut(0, select.start())
+        start = words("INSERT") + branch.cut(0, select.start())
         insert(start + rest.take_until(_AFTER_FROM) + source + rest, scope)
     return Relation([])

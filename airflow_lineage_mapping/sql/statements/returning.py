@@ -5,7 +5,7 @@ They are the target's rows, so their lineage starts at the target.
 
 from __future__ import annotations
 
-from airflow_lineage_mapping.sql.flow import Relation
+from airflow_lineage_mapping.sql.flow import TRANSFORMATION, Flow, Relation
 from airflow_lineage_mapping.sql.query.scope import Scope
 from airflow_lineage_mapping.sql.statements import fragments
 from airflow_lineage_mapping.sql.statements.assignments import paired, positional
@@ -25,11 +25,13 @@ def returned(clauses: dict[str, Span], table: Table, before: Relation, scope: Sc
     inner.visible = [after if seen is before else seen for seen in scope.visible] or [after]
     inner.named = {name: after for name, seen in scope.named.items() if seen is before}
     inner.named |= {"inserted": after, "new": after, "deleted": before, "old": before}
-    result = Relation([], scope.rows)
+    # The statement has noted what it reads; whoever uses these rows reads no more.
+    rows = Flow([(TRANSFORMATION, scope.rows)])
+    result = Relation([], rows)
     for part in clause.split("OUTPUT"):
         items = fragments.select_list(part.before("(?:BULK COLLECT )?INTO"), inner)
         into = part.after("INTO")
-        result = Relation(items, scope.rows)
+        result = Relation(items, rows)
         if into and scope.context.traits.transact:
             target = scope.context.catalog.table(into.take_name())
             names = fragments.column_names(into.take_group(), scope)

@@ -12,9 +12,9 @@ from typing import NamedTuple
 from airflow_lineage_mapping.sql.limits import Unreadable
 from airflow_lineage_mapping.sql.query.scope import Scope
 from airflow_lineage_mapping.sql.statements import alters, variables
-from airflow_lineage_mapping.sql.text.lexer import UNKNOWN, read_script
-from airflow_lineage_mapping.sql.text.span import GROUP, NAME, STRING, WORD, Span
-from airflow_lineage_mapping.sql.text.splitter import ROUTINE
+from airflow_lineage_mapping.sql.text.lexer import read_script
+from airflow_lineage_mapping.sql.text.span import GROUP, NAME, STRING, WORD, Span, words
+from airflow_lineage_mapping.sql.text.splitter import ROUTINE, split_script
 
 _CALLABLE = ("PROCEDURE", "PROC", "FUNCTION", "MACRO")
 _BODY_START = r"BEGIN|DECLARE|AS|IS|RETURN(?! \w+ (?:IS|AS)\b)|SELECT|INSERT|UPDATE|DELETE|CALL"
@@ -39,12 +39,24 @@ def _name(span: Span, scope: Scope) -> list[str]:
 
 def define(span: Span, scope: Scope) -> None:
     text, found = span.text, span.starts(f"{ROUTINE}|PROCEDURE|FUNCTION")
-    if found and found["kind"] in (*_CALLABLE, None):
+    if found and found["kind"] == "PACKAGE" and span.find("PACKAGE BODY"):
+        _define_members(span.after("BODY"), scope)
+    elif found and found["kind"] in (*_CALLABLE, None):
         span.skip(found.end())
         span.take("IF NOT EXISTS")
         scope.context.procedures[_name(span, scope)[0]] = (
             text if found["kind"] else f"CREATE {text}"
         )
+
+
+def _define_members(span: Span, scope: Scope) -> None:
+    package = span.take_name()[-1]
+    declaration = words("DECLARE") + span.after("AS|IS")
+    for step in split_script(declaration, scope.context.traits):
+        if step.kind == "define":
+            member = step.span.after("PROCEDURE|FUNCTION").take_name()
+            name = ".".join(scope.context.catalog.candidates([package, *member])[0]).lower()
+            scope.context.procedures[name] = f"CREATE {step.span.text}"
 
 
 def drop(span: Span, scope: Scope) -> None:
@@ -67,12 +79,14 @@ def body_of(names: list[str], scope: Scope) -> Body | None:
     head = span.take_until(rf"(?<!EXECUTE\s)(?<!EXEC\s)(?<!HANDLER\s)(?:{_BODY_START})")
     parameters = []
     for entry in (declared or head).split():
-        entry.take(r"(?:IN OUT|INOUT|IN|OUT|VARIADIC)(?= \w+ \w)")
+        entry.take(r"(?:IN OUT|INOUT|IN|OUT|VARIADIC)(?= \w+\s+\w)")
         parameters.append(entry.take(WORD).mask.lower())
     opener = span.take("AS|IS")
     if quoted := span.starts(STRING):
         code = span.part(quoted).string() or ""
-    elif opener and context.traits.declare_section and not span.starts("BEGIN|DECLARE"):
+    elif (
+        opener and context.traits.declare_section == "anywhere" and not span.starts("BEGIN|DECLARE")
+    ):
         code = f"DECLARE {span.text}"
     else:
         code = span.unwrapped().text
@@ -116,20 +130,10 @@ def execute(span: Span, scope: Scope) -> Body | None:
 
 
 def _dynamic(code: Span, scope: Scope) -> Body:
-    """The SQL's text, with a mark for each piece that is known only at run time."""
-    code = code.unwrapped()
-    if code.take(r"FORMAT(?= \()"):
-        text = code.take_group().before(",").string()
-        if text is not None:
-            return Body(re.sub(r"%(?:\d+\$)?[ILsdt]", UNKNOWN, text))
-    pieces = []
-    for piece in code.split(r"\|\||\+"):
-        piece.take(":")
-        known = scope.context.strings.get(piece.mask.lower().replace("$", "@", 1))
-        pieces.append(piece.string() if known is None else known)
-    if not pieces or pieces[0] is None:
+    text = variables.text_of(code, scope)
+    if text is None:
         raise Unreadable("The SQL is put together at run time.")
-    return Body("".join(UNKNOWN if piece is None else piece for piece in pieces))
+    return Body(text)
 
 
 def do(span: Span, scope: Scope) -> Body | None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from airflow_lineage_mapping.sql.query.scope import Scope
 from airflow_lineage_mapping.sql.statements import variables
-from airflow_lineage_mapping.sql.text.span import GROUP, WORD, Name, Span, dotted_name
+from airflow_lineage_mapping.sql.text.span import GROUP, WORD, Name, Span, dotted_name, words
 
 _PATH = (
     r"(?:SESSION |LOCAL )?(?:SEARCH_PATH|SCHEMA|CURRENT_SCHEMA|DATABASE|@@DATASET_ID)(?: TO| =)?"
@@ -20,7 +20,7 @@ def use(span: Span, scope: Scope) -> None:
     kind = span.take(rf"(?:CATALOG|DATABASE|SCHEMA|NAMESPACE)(?= \S)").mask
     name = span.take_name()
     is_database = kind == "CATALOG" or (traits.uses_database and kind in ("", "DATABASE"))
-    if traits.attaches_files:
+    if traits.attaches:
         catalog = scope.context.catalog
         is_database = catalog.is_database(catalog.normal_parts(name)[0])
     _enter(name, scope, is_database=is_database)
@@ -75,9 +75,9 @@ def set_(span: Span, scope: Scope) -> None:
         _enter(span.take_name(), scope, is_database=True)
     elif span.starts(rf"(?:{WORD}|{GROUP}) [:+]?="):
         # Snowflake's session variables are read as $name.
-        variables.assignment(span, scope, "@" if scope.context.traits.numbered_columns else "")
+        variables.assignment(span, scope, "@" if scope.context.traits.stages else "")
 
 
 def reset(span: Span, scope: Scope) -> None:
     if span.starts("RESET (?:SEARCH_PATH|ALL)"):
-        set_path(Span("", ""), scope)
+        set_path(words(), scope)

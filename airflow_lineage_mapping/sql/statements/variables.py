@@ -6,6 +6,8 @@ fields of a record are the columns of its query.
 
 from __future__ import annotations
 
+import re
+
 from airflow_lineage_mapping.sql.flow import (
     CONDITIONAL,
     NOTHING,
@@ -13,17 +15,37 @@ from airflow_lineage_mapping.sql.flow import (
     Relation,
     flow_of,
 )
+from airflow_lineage_mapping.sql.limits import MAX_QUERY_CHARS
 from airflow_lineage_mapping.sql.query.scope import Scope
 from airflow_lineage_mapping.sql.statements import fragments
-from airflow_lineage_mapping.sql.text.span import GROUP, NAME, WORD, Span
+from airflow_lineage_mapping.sql.text.lexer import BOUND, UNKNOWN
+from airflow_lineage_mapping.sql.text.span import GROUP, NAME, WORD, Span, words
 
 ASSIGNMENT = rf"{NAME}(?: {GROUP}| \[~*\])? :?="
 
 
 def key(span: Span) -> str:
     """Consume a variable's name."""
-    span.take(":")
-    return span.take_name()[0][0].lower()
+    return span.take_name()[0][0].lower().removeprefix(BOUND)
+
+
+def text_of(span: Span, scope: Scope) -> str | None:
+    """The string that an expression gives, with a mark for each piece known only at run time."""
+    span = span.unwrapped()
+    if call := span.starts(rf"(FORMAT|CONCAT) ({GROUP}) \Z"):
+        pieces = span.part(call, 2).take_group().split()
+        if call[1] == "FORMAT":
+            text = text_of(pieces[0], scope)
+            return text and re.sub(r"%(?:\d+\$)?[ILsdt]", UNKNOWN, text)
+    else:
+        pieces = span.split(r"\|\||\+")
+    texts = []
+    for piece in pieces:
+        name = piece.mask.lower().removeprefix(BOUND).replace("$", "@", 1)
+        texts.append(scope.context.strings.get(name, piece.string()))
+    if not texts or texts[0] is None:
+        return None
+    return "".join(UNKNOWN if text is None else text for text in texts)[:MAX_QUERY_CHARS]
 
 
 def _set(name: str, flow: Flow, scope: Scope) -> None:
@@ -34,7 +56,7 @@ def _set(name: str, flow: Flow, scope: Scope) -> None:
 
 def assign(name: str, value: Span, outer: Scope) -> None:
     context = outer.context
-    text = value.string()
+    text = text_of(value, outer)
     if text is None:
         context.strings.pop(name, None)
     else:
@@ -46,7 +68,7 @@ def assign(name: str, value: Span, outer: Scope) -> None:
         context.note_reads(scope.rows)
     elif text is None:
         for word in value.find_all(r"[\w@]+"):
-            if source := context.variables.get(word[0].lower()):
+            if source := context.variables.get(word[0].lower().removeprefix(BOUND)):
                 _set(name, source, scope)
 
 
@@ -58,7 +80,7 @@ def assignment(span: Span, scope: Scope, prefix: str = "") -> None:
         for name in names:
             variable = prefix + key(name)
             if name.mask == "+":  # T-SQL's += appends
-                right = Span(variable, variable.upper()) + Span("+", "+") + right
+                right = words(variable) + words("+") + right
             assign(variable, right, scope)
 
 
@@ -121,7 +143,7 @@ def loop(span: Span, scope: Scope) -> None:
     cursor = context.cursors.get(source.before(GROUP).mask.lower())
     relation = fragments.query(source, scope) if source.is_query() else cursor
     if relation is None:
-        assign(key(names), Span("", ""), scope)
+        assign(key(names), words(), scope)
         return
     context.note_reads(relation.rows)
     if names.find(","):

@@ -18,6 +18,9 @@ VALUE = "'?'"
 #: Stands for a masked or unrendered piece of a name.
 UNKNOWN = "__unknown__"
 
+#: ``:name`` becomes a plain word with this prefix, because it may be a variable.
+BOUND = "__bound__"
+
 _PLACEHOLDERS = (
     r"%\([^()\n]{1,200}\)[sd]",
     r"%(?<![^\W_]%)(?<!\)%)[sd](?![^\W_])",
@@ -26,6 +29,8 @@ _PLACEHOLDERS = (
     r"\$\(\w++\)",
     r"\{\{[^{}\n]{1,200}\}\}",
 )
+# Not after a value or a bracket: x::int, doc:key, {'a' :b} and list[:n] hold no placeholder.
+_BOUND = r""":(?<![\w:\[\])'"`]:)(?<!['"\]]\s:)\w++"""
 _DELIMITER = re.compile(
     r"^[ \t]*+DELIMITER[ \t]++([;$/|#@]++)[ \t\r]*+$(.*?)(?=^[ \t]*+DELIMITER\b|\Z)",
     re.I | re.M | re.S,
@@ -48,7 +53,7 @@ def _patterns(traits: Traits) -> tuple[re.Pattern[str], re.Pattern[str]]:
     for quote in traits.string_quotes:
         if '"' in traits.string_quotes:
             strings.append(rf"(?<=\b[rR]){quote}(?!{quote})[^{quote}]*+{quote}")
-        if traits.exact_tables:
+        if traits.triple_quotes:
             strings.append(rf"{quote * 3}.*?{quote * 3}")
         strings.append(_quoted(quote, escapes=traits.backslash_escapes))
     if traits.dollar_quotes:
@@ -64,10 +69,11 @@ def _patterns(traits: Traits) -> tuple[re.Pattern[str], re.Pattern[str]]:
         "string": "|".join(strings),
         "name": "|".join(names),
         "percent": "%%",
-        "placeholder": "|".join(_PLACEHOLDERS),
+        "placeholder": "|".join(_PLACEHOLDERS + traits.placeholders),
+        "bound": _BOUND,
         "blank": r"[\ufeff\xa0\u200b\u3000]",
     }
-    starts = r"""['"`\[$%{#\ufeff\xa0\u200b\u3000]|--|/[*/]|\*\*\*"""
+    starts = rf"""['"`\[$%{{#&?\ufeff\xa0\u200b\u3000]|--|/[*/]|\*\*\*|{_BOUND}"""
     whole = "|".join(f"(?P<{kind}>{pattern})" for kind, pattern in kinds.items())
     return re.compile(starts), re.compile(whole, re.S)
 
@@ -81,10 +87,14 @@ def _comment_end(sql: str, start: int, *, nested: bool) -> int:
     return len(sql)
 
 
+def _needs_brackets(sql: str, start: int) -> bool:
+    return _NEEDS_BRACKETS.search(sql, max(start - 20, 0), start) is not None
+
+
 def _placeholder(sql: str, start: int, end: int) -> tuple[str, str]:
     if re.search(r"[\w.]", sql[max(start - 1, 0) : start] + sql[end : end + 1]):
         return UNKNOWN, UNKNOWN
-    if _NEEDS_BRACKETS.search(sql, max(start - 20, 0), start):
+    if _needs_brackets(sql, start):
         return f"({VALUE})", "('~')"
     return VALUE, "'~'"
 
@@ -99,6 +109,10 @@ def _lexeme(found: re.Match[str], traits: Traits) -> tuple[str, str, int]:
         return text, f"{quote}{'~' * (len(text) - 2)}{quote}", end
     if kind == "placeholder":
         return *_placeholder(found.string, found.start(), end), end
+    if kind == "bound":
+        text = BOUND + text[1:]
+        text = f"({text})" if _needs_brackets(found.string, found.start()) else text
+        return text, text, end
     if kind == "block":
         end = _comment_end(found.string, end, nested=traits.nested_comments)
     text = "%" if kind == "percent" else " " + "\n" * found.string.count("\n", found.start(), end)
@@ -106,7 +120,7 @@ def _lexeme(found: re.Match[str], traits: Traits) -> tuple[str, str, int]:
 
 
 def read_script(sql: str, traits: Traits, deadline: Deadline) -> Span:
-    if traits.ordered_assignments:  # MySQL's client changes the delimiter around procedures
+    if traits.delimiters:
         sql = _DELIMITER.sub(lambda found: found[2].replace(found[1], ";"), sql)
     starts, whole = _patterns(traits)
     texts: list[str] = []
@@ -116,7 +130,8 @@ def read_script(sql: str, traits: Traits, deadline: Deadline) -> Span:
         at = start.start()
         found = whole.match(sql, at - 1) if at > done and sql[at - 1] in "qQ" else None
         if not (found := found or whole.match(sql, at)):
-            deadline.check()  # looking for a closing quote may have read all the rest
+            if sql[at] in "'\"`$":  # the search for its end may have read all the rest
+                deadline.check()
             position = at + 1
             continue
         text, mask, position = _lexeme(found, traits)

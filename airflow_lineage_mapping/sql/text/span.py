@@ -11,7 +11,7 @@ stands for any gap between two tokens.
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 
 from airflow_lineage_mapping.sql.limits import Unreadable
@@ -82,7 +82,7 @@ class Span:
         return bool(self.mask)
 
     def __add__(self, other: Span) -> Span:
-        return Span(f"{self.text} {other.text}", f"{self.mask} {other.mask}", self.offset).cut()
+        return _joined([self, other])
 
     def cut(self, start: int = 0, end: int | None = None, *, inside: bool = False) -> Span:
         """A part without its outer blanks. Say ``inside`` if it lies within brackets."""
@@ -94,7 +94,7 @@ class Span:
         return Span(self.text[start:end], mask, self.offset + start, flat)
 
     def part(self, match: re.Match[str], group: int | str = 0) -> Span:
-        return self.cut(*match.span(group)) if match[group] else Span("", "")
+        return self.cut(*match.span(group)) if match[group] else words()
 
     def starts(self, pattern: str) -> re.Match[str] | None:
         return compiled(pattern).match(self.flat)
@@ -115,7 +115,7 @@ class Span:
 
     def after(self, pattern: str) -> Span:
         found = self.find(pattern)
-        return self.cut(found.end()) if found else Span("", "")
+        return self.cut(found.end()) if found else words()
 
     def split(self, pattern: str = ",") -> list[Span]:
         """The pieces between the matches, without empty ones."""
@@ -143,14 +143,14 @@ class Span:
         before = self.flat[max(found.start() - 40, 0) : found.start()]
         return found[0] == "FROM" and before.rstrip().endswith("DISTINCT")
 
-    def replaced(self, pattern: str, prefix: str) -> Span:
-        """At any depth, put the prefix and the pattern's first group in the place of each match."""
-        result, start = Span("", ""), 0
+    def replaced(self, pattern: str, change: Callable[[Span], Span]) -> Span:
+        """At any depth, put what ``change`` makes of a match's first group in the match's place."""
+        pieces, start = [], 0
         for found in compiled(pattern).finditer(self.mask):
-            result += self.cut(start, found.start(), inside=True) + Span(prefix, prefix.upper())
-            result += self.cut(*found.span(1), inside=True)
+            pieces.append(self.cut(start, found.start(), inside=True))
+            pieces.append(change(self.cut(*found.span(1), inside=True)))
             start = found.end()
-        return result + self.cut(start, inside=True)
+        return _joined([*pieces, self.cut(start, inside=True)])
 
     def skip(self, count: int) -> Span:
         """Consume characters and return them."""
@@ -162,7 +162,7 @@ class Span:
     def take(self, pattern: str) -> Span:
         """Consume a match at the front and return it; without one the result is empty."""
         found = self.starts(pattern)
-        return self.skip(found.end()) if found else Span("", "")
+        return self.skip(found.end()) if found else words()
 
     def take_until(self, pattern: str) -> Span:
         found = self.find(pattern)
@@ -173,11 +173,6 @@ class Span:
         return self.take(GROUP).cut(1, -1, inside=True)
 
     def take_name(self) -> Name:
-        if self.take(r"IDENTIFIER(?= \()"):
-            literal = self.take_group().string()
-            if literal is None:
-                raise Unreadable("A table is named by a variable.")
-            return dotted_name(literal)
         written = self.take(f"{NAME}|{STRING}")
         if not written:
             raise Unreadable(f"A name is missing before '{self.text[:30] or 'the end'}'.")
@@ -208,6 +203,16 @@ class Span:
             return None
         pieces = (self.part(found).text for found in re.finditer(STRING, self.mask))
         return "".join(map(_unquote, pieces))
+
+
+def _joined(spans: list[Span]) -> Span:
+    text, mask = " ".join(s.text for s in spans), " ".join(s.mask for s in spans)
+    return Span(text, mask, spans[0].offset).cut()
+
+
+def words(text: str = "") -> Span:
+    """Plain keywords and names, to put a statement together from."""
+    return Span(text, text.upper())
 
 
 def _unquote(literal: str) -> str:

@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from functools import cache
 from typing import Literal, NamedTuple
 
 from airflow_lineage_mapping.sql.dialects import Traits
@@ -27,34 +28,40 @@ _TRANSACTION = (
     r"BEGIN (?:\Z|(?:TRANSACTION|TRAN|WORK|DISTRIBUTED|ISOLATION|READ|NAME|DEFERRED|IMMEDIATE"
     r"|EXCLUSIVE)\b)"
 )
+_CONDITION = r"(?:SQLSTATE (?:VALUE )?'~*'|NOT FOUND|\w++)"
 _NOISE = (
     rf"<< \w+ >>|\w+ :(?= (?:BEGIN|LOOP|WHILE|REPEAT|FOR)\b)|/|LOOP|REPEAT"
-    rf"|DECLARE (?:CONTINUE|EXIT|UNDO) HANDLER FOR (?:(?:SQLSTATE (?:VALUE )?'~*'|NOT FOUND|\w+)"
-    rf"(?: , )?)+?(?<!,)(?! ,)"
+    rf"|DECLARE (?:CONTINUE|EXIT|UNDO) HANDLER FOR {_CONDITION}(?: , {_CONDITION})*+"
 )
 _SEPARATOR = re.compile(
     r";|\n[ \t]*/[ \t\r]*(?=\n\s*(?:CREATE|INSERT|UPDATE|DELETE|MERGE|BEGIN|DECLARE|DROP|ALTER|COMMIT|TRUNCATE)\b|\s*\Z)"
 )
 _BATCH_END = re.compile(rf"^{BLANKS}GO\b[ \t\d;\r]*$", re.M)
 _SLASH_LINE = re.compile(rf"(?<=;)\s*\n{BLANKS}/{BLANKS}$", re.M)
+_DECLARES = r"(?:IS|AS) (?!(?:SELECT|INSERT|UPDATE|DELETE|MERGE|CALL|CALLER|OWNER|RESTRICTED|EXECUTE|LANGUAGE|WITH|COPY)\b)\w+"
 _TOKEN = re.compile(r"[^\s;]")
 
 
 class Step(NamedTuple):
     kind: Literal["run", "test", "declare", "loop", "define"]
     span: Span
-    #: In an ELSE or an exception handler, so what came just before may not have happened.
-    alternative: bool = False
+    #: The innermost branch of an IF, a CASE or a handler that holds the step; None outside any.
+    branch: object = None
 
 
 def split_script(script: Span, traits: Traits, *, procedural: bool = False) -> Iterator[Step]:
-    splitter = _Splitter(traits, declare_section=traits.declare_section or procedural)
-    client_line = re.compile(compiled(traits.client_lines).pattern + r"[^\n;]*|[.\\]\w[^\n]*")
+    declares = traits.declare_section == "anywhere" or (
+        traits.declare_section == "in bodies" and procedural
+    )
+    splitter = _Splitter(traits, declare_section=declares)
+    client_line = _client_line(traits.client_lines)
     mask, position = script.mask, 0
     while token := _TOKEN.search(mask, position):
         start = token.start()
         if line := client_line.match(mask, start):
             position = line.end()
+        elif declares and (opener := compiled("DECLARE").match(mask, start)):
+            splitter.declaring, position = True, opener.end()
         elif routine := splitter.routine_at(mask, start):
             position = _routine_end(mask, routine, traits)
             yield Step("define", script.cut(start, position, inside=True))
@@ -72,14 +79,20 @@ def split_script(script: Span, traits: Traits, *, procedural: bool = False) -> I
                 yield from splitter.transact_steps(statement)
 
 
+@cache
+def _client_line(commands: tuple[str, ...]) -> re.Pattern[str]:
+    """The dialect's own, psql's ``\\echo``, and ``.LOGON`` of BTEQ and SQLite."""
+    own = [rf"{compiled(command).pattern}[^\n;]*" for command in commands]
+    return re.compile("|".join([*own, r"[.\\]\w[^\n]*"]))
+
+
 def _routine_end(mask: str, routine: re.Match[str], traits: Traits) -> int:
     if traits.transact or routine["kind"] == "PACKAGE":
         end = (_BATCH_END if traits.transact else _SLASH_LINE).search(mask, routine.end())
         return end.start() if end else len(mask)
     # Between "IS" and "BEGIN", PL/SQL has declarations that end in semicolons.
     head = mask[routine.end() : mask.find(";", routine.end())]
-    declares = r"(?:IS|AS) (?!SELECT|INSERT|UPDATE|DELETE|MERGE|CALL|EXEC|LANGUAGE|WITH|COPY)[A-Z_]|DECLARE"
-    waiting = traits.declare_section and compiled(declares).search(head) is not None
+    waiting = traits.declare_section == "anywhere" and bool(compiled(_DECLARES).search(head))
     depth = 0
     for mark in compiled(_BLOCK_MARK).finditer(mask, routine.end()):
         if mark[0] == ";":
@@ -94,15 +107,16 @@ def _routine_end(mask: str, routine: re.Match[str], traits: Traits) -> int:
 class _Splitter:
     def __init__(self, traits: Traits, *, declare_section: bool) -> None:
         self._declare_section = declare_section
-        self._declaring = False
-        #: For each open block, whether it has reached an ELSE or a handler.
-        self._blocks: list[bool] = []
-        self._after_else = False
+        self.declaring = False
+        #: For each open block, the branch that it is in.
+        self._blocks: list[object] = [None]
+        #: In T-SQL, the branch of the next statement or block.
+        self._next: object = None
         self._transact = traits.transact
 
     def routine_at(self, mask: str, start: int) -> re.Match[str] | None:
         local = r"(?P<kind>PROCEDURE|FUNCTION)"
-        found = compiled(local if self._declaring else ROUTINE).match(mask, start)
+        found = compiled(local if self.declaring else ROUTINE).match(mask, start)
         is_option = found and found[0].startswith("ALTER") and not self._transact
         return None if is_option else found
 
@@ -114,35 +128,34 @@ class _Splitter:
             if len(piece.mask) == size:
                 break
         if piece:
-            yield Step("declare" if self._declaring else "run", piece, any(self._blocks))
+            yield Step("declare" if self.declaring else "run", piece, self._blocks[-1])
 
     def _peel(self, piece: Span) -> Iterator[Step]:
         if piece.take(_NOISE):
             return
         if piece.take(r"BEGIN(?: NOT)?(?: ATOMIC)?"):
-            self._declaring = False
-            self._blocks.append(False)
+            self.declaring = False
+            self._blocks.append(self._blocks[-1])
         elif self._declare_section and piece.take("DECLARE"):
-            self._declaring = True
-        elif piece.take(rf"END(?: (?P<of>\w+))?(?: {WORD})? \Z").mask.split()[:2] not in (
-            [],
-            *(["END", loop] for loop in ("LOOP", "WHILE", "REPEAT", "FOR")),
-        ):
-            del self._blocks[-1:]
+            self.declaring = True
+        elif end := piece.take(rf"END(?: \w+)?(?: {WORD})? \Z"):
+            if not end.starts("END (?:LOOP|WHILE|REPEAT|FOR)"):
+                self._close()
         elif piece.take("ELSE|EXCEPTION"):
-            self._blocks[-1:] = [True]
-        elif not self._declaring:
+            self._blocks[-1] = object()
+        elif not self.declaring:
             yield from self._peel_condition(piece)
+
+    def _close(self) -> None:
+        self._blocks = self._blocks[:-1] or [None]
 
     def _peel_condition(self, piece: Span) -> Iterator[Step]:
         if not piece.starts("IF|CASE|ELSIF|ELSEIF|WHEN|WHILE|UNTIL|FOR|FOREACH|FORALL"):
             return
         if piece.starts("IF|CASE|ELSIF|ELSEIF|WHEN") and piece.find("THEN"):
-            if piece.take("IF|CASE"):
-                self._blocks.append(False)
-            else:
-                piece.take(r"\w+")
-                self._blocks[-1:] = [True]
+            if piece.take(r"\w+").mask in ("IF", "CASE"):
+                self._blocks.append(None)
+            self._blocks[-1] = object()
             yield Step("test", piece.take_until("THEN").split("WHEN").pop())
             piece.take("THEN")
         elif piece.take("WHILE|UNTIL"):
@@ -156,15 +169,13 @@ class _Splitter:
 
     def transact_steps(self, statement: Span) -> Iterator[Step]:
         """In T-SQL each piece of control flow is a statement of its own."""
-        after_else, self._after_else = self._after_else, False
-        if statement.take("IF|WHILE"):
-            self._after_else = after_else
+        branch, self._next = self._next or self._blocks[-1], None
+        if verb := statement.take("IF|WHILE|ELSE"):
+            self._next = branch if verb.mask == "WHILE" else object()
             yield Step("test", statement)
-        elif statement.starts("ELSE"):
-            self._after_else = True
         elif statement.starts(rf"BEGIN(?: TRY| CATCH| ATOMIC WITH {GROUP})? \Z"):
-            self._blocks.append(after_else or "CATCH" in statement.mask)
+            self._blocks.append(object() if "CATCH" in statement.mask else branch)
         elif statement.starts("END"):
-            del self._blocks[-1:]
+            self._close()
         elif not statement.starts(rf"GO|{NAME} : \Z"):
-            yield Step("run", statement, after_else or any(self._blocks))
+            yield Step("run", statement, branch)
