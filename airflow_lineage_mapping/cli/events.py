@@ -11,8 +11,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from airflow_lineage_mapping.cli.options import Since, Until
-from airflow_lineage_mapping.cli.output import AsJson, notice, print_json, print_table, printable
 from airflow_lineage_mapping.cli.looking import (
     Dag,
     Limit,
@@ -21,6 +19,8 @@ from airflow_lineage_mapping.cli.looking import (
     open_store,
     say_nothing_found,
 )
+from airflow_lineage_mapping.cli.options import Since, Until
+from airflow_lineage_mapping.cli.output import AsJson, notice, print_json, print_table, printable
 from airflow_lineage_mapping.events import decode
 from airflow_lineage_mapping.store import Store, event_search
 from airflow_lineage_mapping.store.bodies import event_bodies, raw_bodies

@@ -7,8 +7,6 @@ from typing import Annotated
 import typer
 from msgspec import structs
 
-from airflow_lineage_mapping.cli.options import Since, Until
-from airflow_lineage_mapping.cli.output import AsJson, notice, print_json, print_table
 from airflow_lineage_mapping.cli.looking import (
     Dag,
     Limit,
@@ -17,6 +15,8 @@ from airflow_lineage_mapping.cli.looking import (
     open_store,
     say_nothing_found,
 )
+from airflow_lineage_mapping.cli.options import Since, Until
+from airflow_lineage_mapping.cli.output import AsJson, notice, print_json, print_table
 from airflow_lineage_mapping.durations import format_duration, parse_duration
 from airflow_lineage_mapping.store import run_search
 from airflow_lineage_mapping.store.run_state import STATUSES

@@ -46,13 +46,18 @@ def _columns(schema: Json) -> list[Json]:
     ]
 
 
+def _name_in(value: Any) -> Json | None:
+    name = {part: dig(value, part) for part in ("namespace", "name")}
+    return name if all(isinstance(part, str) for part in name.values()) else None
+
+
 def _mapping(asset: Json) -> Json:
     texts = {"technology": "technology", "data_source": "dataSource"}
-    original = {part: dig(asset, "original", part) for part in ("namespace", "name")}
     return {
         **{ours: asset[key] for ours, key in texts.items() if isinstance(asset.get(key), str)},
         "rule": asset.get("rule"),
-        "original": original if all(isinstance(p, str) for p in original.values()) else None,
+        "original": _name_in(asset.get("original")),
+        "symlink": _name_in(asset.get("symlink")),
         "path": [
             {"type": str(level.get("type")), "name": str(level.get("name"))}
             for level in objects_in(asset.get("path"))

@@ -13,7 +13,7 @@ from airflow_lineage_mapping.store import keys, tables
 from airflow_lineage_mapping.store.names import columns_of
 from airflow_lineage_mapping.store.reports import Name
 from airflow_lineage_mapping.store.shapes import load_datasets
-from airflow_lineage_mapping.store.sightings import DEFINITION, dig
+from airflow_lineage_mapping.store.sightings import DEFINITION
 from airflow_lineage_mapping.store.statements import Row, among, fetch
 from airflow_lineage_mapping.store.tables import datasets, jobs
 from airflow_lineage_mapping.store.viewer import EVERYONE, Viewer
@@ -41,7 +41,8 @@ def original_names(
         for page in _pages(connection, table, table.c.event_count > 0, *conditions):
             for row in page:
                 if row.get("kind") != DEFINITION:
-                    named = dig(row["details"], "mapping", "original") or row
+                    mapping = row["details"].get("mapping") or {}
+                    named = mapping.get("symlink") or mapping.get("original") or row
                     integration = row["details"].get("integration")
                     yield scope, named["namespace"], named["name"], row["event_count"], integration
 

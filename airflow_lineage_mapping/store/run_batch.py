@@ -61,7 +61,14 @@ class RunBatch:
         self._record_reports(sightings)
         ended = [run for run in self.rows.values() if run["facts"].get("tasks")]
         new = self._named - self._stored.keys()
-        self._load(runs.c.parent_run_id, new | {run["run_id"] for run in ended})
+        dag_runs = {id_ for id_ in self._named if self.rows[id_]["kind"] == "DAG"}
+        self._load(runs.c.parent_run_id, new | dag_runs | {run["run_id"] for run in ended})
+        # Which map indexes count depends on whether their DAG run is still going.
+        self.stale_jobs.update(
+            run["job_key"]
+            for run in self.rows.values()
+            if run["map_index"] is not None and run["parent_run_id"] in dag_runs
+        )
         self._inherit()
         self._settle(ended)
         self._save()

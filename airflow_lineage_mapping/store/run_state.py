@@ -90,12 +90,12 @@ def settle(dag_run: Row, tries: Iterable[Row]) -> None:
             last_tries[run["map_index"]] = run
     for run in last_tries.values():
         state = final["tasks"].get(run["task_id"], [None])[0]
-        # Airflow gives one state for all of a task's map indexes: that of any one of them.
-        if len(last_tries) > 1 and state == "success":
-            trusted = final["outcome"] == "success"
-        else:
-            trusted = len(last_tries) == 1 or not run["facts"].get("datasets")
-        run["facts"]["verdict"] = state if trusted and state in _TASK_ENDS else "unknown"
+        if len(last_tries) > 1:
+            # Airflow gives one state for all of a task's map indexes: that of any one of them.
+            has_ended = "ended" in run["facts"]
+            all_well = state == "success" and (has_ended or final["outcome"] == "success")
+            state = state if all_well or state == "failed" else None
+        run["facts"]["verdict"] = state if state in _TASK_ENDS else "unknown"
 
 
 def derive(run: Row) -> None:

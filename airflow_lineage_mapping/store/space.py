@@ -23,23 +23,31 @@ _HISTORY = (
 
 def give_back(store: Store, *, rewrite: bool = False) -> None:
     """SQLite's file always shrinks. PostgreSQL reuses the space, and shrinks only by a rewrite."""
-    if store.file or rewrite:
+    if _free_pages(store) if store.file else rewrite:
         with store.engine.connect() as connection:
-            # Its settings are changed, so it does not go back to the pool.
-            connection.detach()
-            (_truncate_file if store.file else _rewrite_tables)(connection)
+            try:
+                if store.file:
+                    _truncate_file(connection, _free_pages(store))
+                else:
+                    _rewrite_tables(connection)
+            finally:
+                # Its settings are changed, so it must not go back to the pool.
+                connection.invalidate()
 
 
-def _truncate_file(connection: Connection) -> None:
+def _free_pages(store: Store) -> int:
+    with store.read() as connection:
+        return int(connection.exec_driver_sql("PRAGMA freelist_count").scalar_one())
+
+
+def _truncate_file(connection: Connection, free: int) -> None:
     sqlite: Any = connection.connection
-    free = connection.exec_driver_sql("PRAGMA freelist_count").scalar_one()
     for _ in range(0, free, _PAGES_AT_ONCE):
         # Run as a single statement, this would free one page and stop.
         sqlite.executescript(f"PRAGMA incremental_vacuum({_PAGES_AT_ONCE})")
-    if free:
-        # Writers wait while this waits for readers.
-        connection.exec_driver_sql("PRAGMA busy_timeout = 500")
-        connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").all()
+    # Writers wait while this waits for readers.
+    connection.exec_driver_sql("PRAGMA busy_timeout = 500")
+    connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").all()
 
 
 def _rewrite_tables(connection: Connection) -> None:

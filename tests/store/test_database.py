@@ -1,0 +1,174 @@
+import subprocess
+import sys
+
+import pytest
+import sqlalchemy
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from airflow_lineage_mapping.problems import UserError
+from airflow_lineage_mapping.store import Store, engines, inbox, schema
+from airflow_lineage_mapping.store.events import Arrival, add_events, known_digests, raw_bodies
+from airflow_lineage_mapping.store.memory import StoredMemory
+from tests.store.support import Lab, config_for, task
+from tests.support.services import free_port
+
+OPEN = """
+import pathlib, sys, types
+from airflow_lineage_mapping.store import Store, inbox
+print(flush=True)
+sys.stdin.read()
+config = types.SimpleNamespace(state_dir=pathlib.Path(sys.argv[1]), store_url=sys.argv[2])
+inbox.receive(Store.open(config), [b"{}"])
+print("alembic" in sys.modules)
+"""
+
+
+def test_the_migrations_make_the_tables_that_the_code_expects(lab):
+    with lab.store.read() as connection:
+        options = {"version_table": schema.VERSION_TABLE, "compare_type": False}
+        context = MigrationContext.configure(connection, opts=options)
+        assert compare_metadata(context, schema.all_tables()) == []
+        found = sqlalchemy.inspect(connection)
+        for name, table in schema.all_tables().tables.items():
+            spelt = [
+                (c["name"], c["type"].compile(connection.dialect)) for c in found.get_columns(name)
+            ]
+            wanted = [(c.name, c.type.compile(connection.dialect)) for c in table.columns]
+            assert [(n, t.split()[0]) for n, t in spelt] == [(n, t.split()[0]) for n, t in wanted]
+            assert (
+                found.get_pk_constraint(name)["constrained_columns"]
+                == table.primary_key.columns.keys()
+            )
+
+
+def test_of_several_processes_that_open_a_new_store_one_migrates_it(tmp_path, new_url):
+    command = [sys.executable, "-c", OPEN, tmp_path, new_url or ""]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    openers = [subprocess.Popen(command, **pipes) for _ in range(3)]
+    for opener in openers:
+        opener.stdout.readline()
+    for opener in openers:
+        opener.stdin.close()
+    assert sorted(opener.stdout.read().strip() for opener in openers) == ["False", "False", "True"]
+    assert [opener.wait() for opener in openers] == [0, 0, 0]
+    with Store.open(config_for(tmp_path, new_url)) as store, store.read() as connection:
+        assert inbox.count(connection) == 3
+
+
+def test_it_shares_a_database_and_refuses_one_from_a_newer_release(tmp_path, new_url):
+    engine = engines.create_engine(new_url, tmp_path)
+    with engine.begin() as connection:
+        connection.exec_driver_sql("CREATE TABLE alembic_version (version_num TEXT)")
+        connection.exec_driver_sql("INSERT INTO alembic_version VALUES ('airflow')")
+    engine.dispose()
+    with Store.open(config_for(tmp_path, new_url)) as store, store.write() as connection:
+        assert connection.exec_driver_sql("SELECT * FROM alembic_version").all() == [("airflow",)]
+        connection.exec_driver_sql("UPDATE lineage_version SET version_num = '9000'")
+    with pytest.raises(UserError, match=r"newer release .*9000.*\n.*upgrade the package"):
+        Store.open(config_for(tmp_path, new_url))
+
+
+@pytest.mark.parametrize("scheme", ["postgres", "postgresql+psycopg", "postgresql+asyncpg"])
+def test_any_spelling_of_a_postgres_url_works(tmp_path, postgres, scheme):
+    lab = Lab(tmp_path, postgres.create_database().replace("postgresql", scheme))
+    with lab.store:
+        lab.add(task("COMPLETE", 1, "a>b"))
+        assert [row["name"] for row in lab.ask.lineage("b")["rows"]] == ["a"]
+        assert len(lab.ask.graph(columns=True)["edges"]) == len(
+            lab.ask.events(dag="shop")["events"]
+        )
+
+
+BAD_URLS = {
+    "no server": ("postgresql://me:hunter2@127.0.0.1:{port}/db", "127.0.0.1:{port}/db failed"),
+    "a password as a parameter": ("postgresql://127.0.0.1:{port}/db?password=hunter2", "failed"),
+    "an @ in the password": ("postgresql://me:x@hunter2@127.0.0.1:{port}/db", "%40"),
+    "no host": ("postgresql://me:hunter2", "not a database URL"),
+    "no scheme": ("me:hunter2@127.0.0.1/db", "not a database URL"),
+    "another database": ("mysql://me:hunter2@127.0.0.1/db", "neither PostgreSQL nor"),
+}
+
+
+@pytest.mark.parametrize(("url", "message"), BAD_URLS.values(), ids=BAD_URLS)
+def test_a_bad_url_is_explained_without_its_password(tmp_path, url, message):
+    port = free_port()
+    config = config_for(tmp_path).model_copy(update={"store_url": url.format(port=port)})
+    with pytest.raises(UserError) as refusal:
+        Store.open(config)
+    assert message.format(port=port) in str(refusal.value)
+    assert "hunter2" not in str(refusal.value)
+
+
+def test_a_damaged_file_is_named(tmp_path):
+    (tmp_path / "lineage.db").write_text("not a database" * 100)
+    with pytest.raises(UserError, match=r"lineage\.db failed: file is not a database"):
+        Store.open(config_for(tmp_path))
+
+
+def test_other_users_cannot_read_the_files(tmp_path):
+    lab = Lab(tmp_path / "state")
+    with lab.store:
+        lab.add(task("START", 1))
+        modes = {
+            path.name: path.stat().st_mode & 0o077 for path in (lab.folder, *lab.folder.iterdir())
+        }
+    assert "lineage.db-wal" in modes
+    assert set(modes.values()) == {0}
+
+
+def test_a_lock_has_one_holder(lab):
+    second = lab.store.lock("process")
+    with lab.store.lock("process") as first, lab.store.lock("deliver"):
+        assert (first.held(), second.acquire(wait=False), second.held()) == (True, False, False)
+    assert (first.held(), second.acquire(wait=False)) == (False, True)
+    second.release()
+
+
+def test_a_lock_knows_that_it_went_with_its_session(tmp_path, postgres):
+    config = config_for(tmp_path, postgres.create_database())
+    with Store.open(config) as store, store.lock("deliver") as lock:
+        with store.write() as connection:
+            connection.exec_driver_sql(
+                "SELECT pg_terminate_backend(pid, 10000) FROM pg_stat_activity"
+                " WHERE datname = current_database() AND pid <> pg_backend_pid()"
+            )
+        assert not lock.held()
+        assert lock.acquire(wait=False)
+
+
+def test_a_transaction_that_fails_leaves_nothing(lab):
+    with pytest.raises(KeyError), lab.store.write() as connection:
+        add_events(connection, [Arrival("one", b"{}", task("COMPLETE", 1, "a>b"))])
+        raise KeyError
+    assert (lab.tables(), lab.ask.events()["events"]) == (set(), [])
+
+
+def test_a_dropped_event_is_known_but_not_listed(lab):
+    with lab.store.write() as connection:
+        ids = add_events(connection, [Arrival("one", b'{"a":1}', None)])
+        assert known_digests(connection, ["one", *map(str, range(70_000))]) == {"one"}
+        assert list(raw_bodies(connection, ids).values()) == [b'{"a":1}']
+    assert lab.ask.events()["events"] == []
+
+
+def test_memory_lasts_from_batch_to_batch(lab):
+    for changes in ({"a\0" * 5000: {"x": "\0"}, "b": 1}, {"b": None}):
+        memory = StoredMemory(lab.store)
+        for key, value in changes.items():
+            memory.remember(key, value)
+        with lab.store.write() as connection:
+            memory.save(connection)
+    memory = StoredMemory(lab.store)
+    assert (memory.recall("a\0" * 5000), memory.recall("b")) == ({"x": "\0"}, None)
+    with lab.store.write() as connection:
+        memory.save(connection)
+
+
+def test_the_inbox_gives_the_oldest_first_and_few_large_ones(lab):
+    inbox.receive(lab.store, [b"1", bytes(17_000_000), b"3"])
+    with lab.store.write() as connection:
+        taken = inbox.oldest(connection, 10)
+        assert [len(body) for _, body in taken] == [1, 17_000_000]
+        inbox.remove(connection, [id_ for id_, _ in taken])
+        assert [body for _, body in inbox.oldest(connection, 10)] == [b"3"]
