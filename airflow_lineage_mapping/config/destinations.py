@@ -31,7 +31,9 @@ from airflow_lineage_mapping.config.base import (
     Text,
 )
 
-ProfileName = Literal["marquez", "datahub", "openmetadata", "atlan", "ibm", "collibra", "datazone"]
+ProfileName = Literal[
+    "marquez", "datahub", "openmetadata", "atlan", "ibm", "collibra", "datazone", "datarentgen"
+]
 EventType = Literal["START", "RUNNING", "COMPLETE", "FAIL", "ABORT", "OTHER"]
 
 # The stock http transport's spellings, so that its auth block can be pasted in.

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Callable, Sequence
 
 from sqlalchemy.exc import SQLAlchemyError
 
 from airflow_lineage_mapping.delivery.failures import Refused, Retry, backoff, reason_of
+from airflow_lineage_mapping.delivery.files import JsonLines
 from airflow_lineage_mapping.delivery.ledger import Ledger
 from airflow_lineage_mapping.delivery.shaping import Shaper
 from airflow_lineage_mapping.store import Store, outbox
@@ -18,14 +18,13 @@ _BATCH = 200
 
 
 class BatchWriter:
-    def __init__(
-        self, store: Store, name: str, shaper: Shaper, write: Callable[[Sequence[bytes]], None]
-    ) -> None:
-        self._store, self._name, self._shaper, self._write = store, name, shaper, write
+    def __init__(self, store: Store, name: str, shaper: Shaper, file: JsonLines) -> None:
+        self._store, self._name, self._shaper, self._file = store, name, shaper, file
         self._stopping = threading.Event()
         self._woken = threading.Event()
         self._ledger = Ledger(store, name, self._stopping)
         self._failures = 0
+        self._is_resuming = True
         self._paused_until = 0.0
 
     def wake(self) -> None:
@@ -51,7 +50,7 @@ class BatchWriter:
         except SQLAlchemyError as error:
             self._ledger.complain(reason_of(error))
         except Retry as retry:
-            self._failures += 1
+            self._failures, self._is_resuming = self._failures + 1, True
             self._paused_until = time.monotonic() + backoff(self._failures)
             self._ledger.note_failure(retry)
             self._ledger.save([], {})
@@ -63,6 +62,9 @@ class BatchWriter:
             if not entries:
                 return False
             loaded = self._shaper.load(connection, [entry.event_id for entry in entries])
+            queued_at = (
+                outbox.oldest_pending_at(connection, self._name) if self._is_resuming else None
+            )
         lines, refused = [], {}
         for entry in entries:
             if isinstance(shaped := loaded[entry.event_id], Refused):
@@ -71,7 +73,7 @@ class BatchWriter:
             else:
                 lines += shaped
         if lines:
-            self._write(lines)
+            self._file.write(lines, perhaps_written_after=queued_at)
             self._ledger.note_success()
-        self._failures = 0
+        self._failures, self._is_resuming = 0, False
         return self._ledger.save([e.id for e in entries if e.id not in refused], refused)

@@ -27,6 +27,7 @@ import certifi
 
 from airflow_lineage_mapping import __version__
 from airflow_lineage_mapping.config.destinations import HttpEndpoint, Tls
+from airflow_lineage_mapping.delivery.failures import secrets_in_url
 
 _LONGEST_REPLY = 64 * 1024
 # Firewalls drop idle connections without a word, and a request on one would wait out its timeout.
@@ -135,14 +136,11 @@ class ConnectionPool:
             kept.close()
 
     def secrets(self) -> set[str]:
-        """The parts of the URLs that could be keys."""
-        values = [part.partition("=")[2] or part for part in self._url.query.split("&")]
-        found = {value for value in values if len(value) >= 8}
-        found |= {part for part in self._url.path.split("/") if _looks_generated(part)}
+        found: set[str] = set()
         for url in filter(None, (self._url, self._proxy)):
-            if url.username is not None:
-                found |= {url.password or url.username, _basic_header("", url)[""].split()[1]}
-        return found | set(map(unquote, found))
+            found |= secrets_in_url(url.geturl())
+            found |= {header.split()[1] for header in _basic_header("", url).values()}
+        return found
 
     def _exchange(
         self,
@@ -238,7 +236,3 @@ def _tls_context(tls: Tls, changed_at: tuple[int, ...]) -> ssl.SSLContext:
     if not tls.verify:
         context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
     return context
-
-
-def _looks_generated(text: str) -> bool:
-    return len(text) >= 12 and any(character.isdigit() for character in text)

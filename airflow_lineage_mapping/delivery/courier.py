@@ -124,7 +124,7 @@ class Courier:
     def _worker_for(self, name: str, destination: Destination) -> _Worker:
         queue = self._store, name, Shaper(destination)
         if isinstance(destination, FileDestination):
-            return BatchWriter(*queue, JsonLines(destination).write)
+            return BatchWriter(*queue, JsonLines(destination))
         if isinstance(destination, FolderDestination):
             return Dispatcher(*queue, Folder(destination), _FOLDER_WRITERS)
         if isinstance(destination, HttpDestination):

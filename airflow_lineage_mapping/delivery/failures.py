@@ -6,6 +6,7 @@ import random
 import re
 from collections.abc import Collection
 from enum import Enum, auto
+from urllib.parse import unquote, urlsplit
 
 from airflow_lineage_mapping.masking import mask_text
 
@@ -13,6 +14,7 @@ from airflow_lineage_mapping.masking import mask_text
 MAX_BACKOFF = 15.0
 _FIRST_BACKOFF = 0.5
 _LONGEST_REASON = 1000
+_GENERATED = re.compile(r"(?=.*\d).{12,}|[A-Za-z]{20,}")
 _SECRET = re.compile("key|secret|pass|token|credential|header|connection_string", re.IGNORECASE)
 
 
@@ -85,4 +87,21 @@ def secrets_in(options: object, is_secret: bool = False) -> set[str]:
         return set().union(*found)
     if isinstance(options, list):
         return set().union(*(secrets_in(value, is_secret) for value in options))
-    return {options} if is_secret and isinstance(options, str) and len(options) > 3 else set()
+    if not isinstance(options, str):
+        return set()
+    if is_secret:
+        return {options, *options.split()[-1:]} if len(options) > 3 else set()
+    return secrets_in_url(options) if "://" in options or "?" in options else set()
+
+
+def secrets_in_url(url: str) -> set[str]:
+    """The parts that could be keys: a password, the query's values, generated path segments."""
+    try:
+        parts = urlsplit(url)
+    except ValueError:
+        return {url}
+    values = (pair.partition("=")[2] or pair for pair in parts.query.split("&"))
+    found = {value for value in values if len(value) >= 6}
+    found |= {part for part in parts.path.split("/") if _GENERATED.fullmatch(part)}
+    found |= {parts.password or parts.username or ""} - {""}
+    return found | set(map(unquote, found))

@@ -38,11 +38,12 @@ class JsonLines:
         self._destination = destination
         self._path = Path(destination.path)
 
-    def write(self, events: Sequence[bytes]) -> None:
+    def write(self, events: Sequence[bytes], perhaps_written_after: datetime | None = None) -> None:
+        """Give a time if an interrupted write of these events may have come after it."""
         lines = [event + b"\n" for event in events]
         with _failing_as_retry(self._destination):
             if self._destination.is_local:
-                self._append(lines)
+                self._append(lines, perhaps_written_after)
                 return
             # Objects cannot be appended to, so each batch is one.
             folder, _, name = self._destination.path.rpartition("/")
@@ -51,13 +52,16 @@ class JsonLines:
             name = _stamped(name, f"-{uuid.uuid4().hex[:8]}")
             _put_object(self._destination, folder, name, b"".join(lines))
 
-    def _append(self, lines: list[bytes]) -> None:
+    def _append(self, lines: list[bytes], perhaps_written_after: datetime | None = None) -> None:
         _make_folder(self._path.parent)
         with self._locked() as file:
-            if not stat.S_ISREG(os.fstat(file).st_mode):
+            found = os.fstat(file)
+            if not stat.S_ISREG(found.st_mode):
                 _write_all(file, b"".join(lines))
                 return
             size = _mend_last_line(file)
+            if perhaps_written_after and found.st_mtime > perhaps_written_after.timestamp():
+                lines = lines[_already_there(file, size, lines) :]
             count, end = 0, size
             while count < len(lines) and (
                 not end or end + len(lines[count]) <= self._destination.max_size
@@ -151,6 +155,14 @@ def _mend_last_line(file: int) -> int:
             os.ftruncate(file, start)
             return start
     return size + os.write(file, b"\n")
+
+
+def _already_there(file: int, size: int, lines: list[bytes]) -> int:
+    """How many of the first lines the file ends with."""
+    length = min(size, sum(map(len, lines)))
+    tail = os.pread(file, length, size - length)
+    ends = (count for count in range(len(lines), 0, -1) if tail.endswith(lines[count - 1]))
+    return next((count for count in ends if tail.endswith(b"".join(lines[:count]))), 0)
 
 
 def _write_all(file: int, content: bytes) -> None:

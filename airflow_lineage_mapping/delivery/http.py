@@ -79,7 +79,10 @@ class HttpSender:
         if auth and reply.status in (401, 403):
             auth.refused(headers[auth.header])
         if not 200 <= reply.status < 300:
-            raise failure_for(reply.status, _describe(reply), reply.headers.get("retry-after"))
+            reason = _describe(reply)
+            if reply.status in (404, 405) and not urlsplit(self._endpoint.url).path.strip("/"):
+                reason = f"url needs the endpoint's path, such as /api/v1/lineage. {reason}"
+            raise failure_for(reply.status, reason, reply.headers.get("retry-after"))
         return reply.body
 
     def _safe(self, reason: str) -> str:

@@ -6,7 +6,7 @@ only log a failure. Each of those is set up, or wrapped, so that ``emit`` waits 
 
 from __future__ import annotations
 
-import copy
+import logging
 import threading
 from collections.abc import Iterator
 from contextlib import suppress
@@ -36,7 +36,7 @@ class TransportSender:
 
     def __init__(self, destination: TransportDestination) -> None:
         self._timeout = destination.timeout.total_seconds()
-        self._options = copy.deepcopy(destination.transport)
+        self._options = destination.transport
         self._secrets = secrets_in(destination.transport)
         self._is_shared = self._options["type"] in _KAFKA_TYPES
         self.concurrency = destination.concurrency or (_KAFKA_CONCURRENCY if self._is_shared else 1)
@@ -103,6 +103,9 @@ def _create(options: Json, timeout: float) -> Any:
     if isinstance(transport, NoopTransport) and options["type"] != "noop":
         raise ValueError("OPENLINEAGE_DISABLED is set")
     for part in _parts(transport):
+        if part.kind == "console":
+            # It prints through a logger, at a level that the relay's log leaves out.
+            logging.getLogger(type(part).__module__).setLevel(logging.INFO)
         if isinstance(part, KafkaTransport):
             part.producer = cast(Any, _WaitingProducer(part.producer, timeout))
     return transport

@@ -4,6 +4,7 @@ import signal
 import stat
 import subprocess
 import sys
+import time
 import uuid
 
 import fsspec
@@ -51,6 +52,27 @@ def test_the_last_line_is_whole_before_the_next_is_added(tmp_path, before, kept)
     lines(file).write([b'{"b":"whole"}'])
 
     assert file.read_bytes() == kept + b'{"b":"whole"}\n'
+
+
+@pytest.mark.parametrize("written", [1, 3, 4])
+def test_lines_that_a_killed_relay_wrote_but_did_not_record_are_not_repeated(
+    rig, tmp_path, written
+):
+    relay = rig(a={"type": "file", "path": "events.jsonl"}).add(*runs(2))
+    # A file's times are only as fine as the kernel's tick.
+    time.sleep(0.02)
+    lines(tmp_path / "events.jsonl").write([encode(event) for event in runs(2)[:written]])
+
+    assert relay.start().settle().delivered == 4
+    assert read_events(tmp_path / "events.jsonl") == runs(2)
+
+
+def test_an_event_that_is_queued_again_is_written_again(rig, tmp_path):
+    lines(tmp_path / "events.jsonl").write([encode(run_event())])
+
+    rig(a={"type": "file", "path": "events.jsonl"}).add(run_event()).start().settle()
+
+    assert read_events(tmp_path / "events.jsonl") == [run_event()] * 2
 
 
 def test_a_write_that_runs_out_of_space_midway_is_undone(tmp_path):

@@ -92,6 +92,13 @@ def test_the_url_is_used_whole_and_gzip_is_declared(sender, catalog):
     assert (first.headers["x-team"], first.headers["authorization"]) == ("data", basic("me:p@ss"))
 
 
+def test_a_url_without_a_path_is_named_as_the_likely_cause_of_a_404(sender, catalog):
+    catalog.answer = 404
+
+    with pytest.raises(Retry, match="needs the endpoint's path"):
+        sender(f"http://127.0.0.1:{catalog.port}").post(b"{}")
+
+
 def test_a_key_file_is_read_as_editors_save_it_and_again_after_a_401(sender, catalog, tmp_path):
     file = tmp_path / "key"
     client = sender(catalog.url, auth={"key_file": file})

@@ -241,6 +241,25 @@ def test_atlan_gets_two_levels_and_a_start_for_every_run(shaped):
     ]
 
 
+@pytest.mark.parametrize(
+    ("kind", "expected"),
+    [
+        ("asset_triggered", "dataset_triggered"),
+        ("operator_triggered", "manual"),
+        ("scheduled", "scheduled"),
+    ],
+)
+def test_datarentgen_gets_a_dag_run_as_airflow_2_describes_it(shaped, kind, expected):
+    when = "2027-01-01T00:00:00+00:00"
+    facets = {"airflow": {"dagRun": {"run_type": kind, "run_after": when}}}
+
+    (event,) = shaped(run_event(run_facets=facets), profile="datarentgen")
+
+    dag_run = run_facet(event, "airflow")["dagRun"]
+    assert dag_run["run_type"] == expected
+    assert dag_run["data_interval_start"] == dag_run["data_interval_end"] == when
+
+
 SHEDDING = {
     "nothing from an event that fits": ({}, 10, []),
     "a vendor's facet before the SQL": ({"plan": "x" * 400_000}, 10, ["plan"]),

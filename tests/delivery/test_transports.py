@@ -95,6 +95,18 @@ def test_the_stock_http_transports_follow_our_retry_rules(rig, catalog, kind):
     ]
 
 
+def test_a_key_in_a_stock_transports_url_is_not_reported(rig):
+    transport = {
+        "type": "http",
+        "url": f"http://127.0.0.1:{free_port()}",
+        "endpoint": "in?c=s3cret",
+    }
+
+    error = rig(a=through(transport)).add(run_event()).start().wait_for_error()
+
+    assert "/in?c=***" in error
+
+
 class Buffering(Transport):
     """Sends only when closed, and fails to the first time."""
 

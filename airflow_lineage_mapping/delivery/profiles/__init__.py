@@ -60,4 +60,5 @@ PROFILES: dict[str | None, Profile] = {
     "ibm": Profile((jobs.repeat_datasets, columns.drop_dataset_array), runs_only=True),
     "collibra": Profile((jobs.repeat_datasets, namespaces.spell_as_standard)),
     "datazone": Profile(runs_only=True, max_bytes=300_000),
+    "datarentgen": Profile((jobs.describe_dag_run_as_airflow_2,), runs_only=True),
 }

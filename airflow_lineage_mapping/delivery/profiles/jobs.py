@@ -18,6 +18,7 @@ from airflow_lineage_mapping.events import (
 )
 from airflow_lineage_mapping.facets import CHILDREN, set_facet
 
+_AIRFLOW_2_RUN_TYPES = ("backfill", "scheduled", "manual", "dataset_triggered")
 _INTEGRATION = re.compile(r"github\.com/(?:apache/(airflow)|OpenLineage/.*/([\w-]+)$)")
 
 
@@ -68,3 +69,16 @@ def name_the_engine(parcel: Parcel) -> None:
     if not engine.get("name"):
         body = {"name": integration_of(event).lower(), "version": engine.get("version", "unknown")}
         set_facet(event["run"], "processing_engine", engine | body)
+
+
+def describe_dag_run_as_airflow_2(parcel: Parcel) -> None:
+    """Data.Rentgen refuses Airflow 3's new types of DAG run, and one without a data interval."""
+    event = parcel.event
+    for key in ("airflow", "airflowDagRun"):
+        if not isinstance(run := run_facet(event, key).get("dagRun"), dict):
+            continue
+        kind = str(run.get("run_type")).replace("asset_", "dataset_")
+        run["run_type"] = kind if kind in _AIRFLOW_2_RUN_TYPES else "manual"
+        moment = run.get("logical_date") or run.get("run_after") or event["eventTime"]
+        for bound in ("data_interval_start", "data_interval_end"):
+            run[bound] = run.get(bound) or moment
