@@ -82,5 +82,7 @@ def _lines(rows: list[Reached], *, by_column: bool) -> Iterator[tuple[object, ..
 
 
 def _how(hop: Hop) -> str:
-    kind = " ".join(filter(None, (hop.type, hop.subtype, hop.masking and "masked"))).lower()
+    kind = " ".join(
+        filter(None, (hop.type, hop.subtype, "masked" if hop.masking else None))
+    ).lower()
     return f"{kind}: {hop.expression}" if hop.expression else kind

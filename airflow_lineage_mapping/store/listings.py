@@ -99,7 +99,7 @@ def _all_edges(connection: Connection, table: Table, plain: tuple[str, ...]) -> 
                 **_named("target", assets[edge["target_key"]]),
                 **{name: edge[name] for name in plain},
             }
-            for edge in sorted(edges, key=lambda edge: edge.get("number", edge["source_key"]))
+            for edge in sorted(edges, key=lambda edge: (edge.get("number", 0), edge["source_key"]))
         ]
         order = ("job_namespace", "job_name", "target_namespace", "target_name")
         yield from sorted(listed, key=lambda edge: [edge[name] for name in order])

@@ -25,6 +25,7 @@ Node = tuple[int, str | None]
 
 #: The end of an edge at which a walk enters it, and the one at which it leaves.
 ENDS = {"upstream": ("target", "source"), "downstream": ("source", "target")}
+_HOW = ("type", "subtype", "masking", "expression")
 
 
 @dataclass
@@ -112,9 +113,8 @@ def rows_of(connection: Connection, done: Walk) -> list[Reached]:
     for edge in done.edges:
         if row := reached.get(end_of(edge, far)):
             (key, column), job = end_of(edge, near), makers[edge["job_key"]]
-            how = edge["type"], edge.get("subtype"), edge.get("masking", False)
-            made = job["namespace"], job["name"], *how, edge.get("expression")
-            row.via.append(Hop(*names[key], column, *made))
+            how = {part: edge[part] for part in _HOW if part in edge}
+            row.via.append(Hop(*names[key], column, job["namespace"], job["name"], **how))
     for row in reached.values():
         row.via.sort(key=lambda hop: (hop.name, hop.column or "", hop.job, hop.type or ""))
     return sorted(reached.values(), key=lambda r: (r.depth, r.namespace, r.name, r.column or ""))

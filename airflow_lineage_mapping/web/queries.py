@@ -81,9 +81,9 @@ def events(
     if position > newest and not newest_first:
         cause = "This cursor lies beyond the newest event, so it is from another store."
         raise UserError(Problem(cause, "start again without a cursor."))
-    bound = {"before" if newest_first else "after": position}
+    after, before = (0, position) if newest_first else (position, LAST_ID)
     found = event_search.find_events(
-        *look.scope, wanted, limit=limit + 1, newest_first=newest_first, **bound
+        *look.scope, wanted, limit=limit + 1, after=after, before=before, newest_first=newest_first
     )
     page = found[:limit]
     if bodies:
@@ -141,7 +141,7 @@ def _run_position(cursor: str | None) -> run_search.Position | None:
         return None
     micros, _, run_id = cursor.partition("_")
     time = moment(_number(micros, -62_135_596_800 * 10**6, 253_402_300_800 * 10**6 - 1))
-    return time and (time, run_id)
+    return (time, run_id) if time else None
 
 
 def _number(text: str, lowest: int, highest: int) -> int:

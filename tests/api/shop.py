@@ -44,7 +44,9 @@ def events():
             outputs=[made("report", total="sales.net")],
             run_facets=after,
         ),
-        task("COMPLETE", 14, "report>dw.raw.orders", name="back", run_facets=gap("no columns")),
+        task(
+            "COMPLETE", 14, "report>", outputs=read[:1], name="back", run_facets=gap("no columns")
+        ),
         task("FAIL", 15, name="mail", run_facets={"errorMessage": {"message": "no \x1b[2J relay"}}),
         dag("FAIL", 16, load="success", mail="failed"),
         dag("START", 20, name="secret_dag", parent=task("START", 1)),
