@@ -7,8 +7,8 @@ same from each. Live context comes first, then the DAG's START, then the task's 
 from __future__ import annotations
 
 from airflow_lineage_mapping.enrich import airflow_facts as facts
-from airflow_lineage_mapping.enrich import dag_shape
 from airflow_lineage_mapping.enrich.airflow_facts import Role, as_dict, as_id, as_strings, as_text
+from airflow_lineage_mapping.enrich.dag_shape import Shape
 from airflow_lineage_mapping.enrich.parents import link_parent
 from airflow_lineage_mapping.enrich.runs import Run, Runs
 from airflow_lineage_mapping.events import (
@@ -59,9 +59,10 @@ def _fill_job_type(event: Event, role: Role | None, run: Run) -> None:
 
 def _describe_dag(event: Event, run: Run, runs: Runs) -> None:
     run.task = run.task or facts.dag_identity(event)
-    if shape := job_facet(event, "airflow"):
-        dag_shape.forget(runs.memory, event["run"]["runId"], run.shape_pages)
-        run.shape_pages = dag_shape.remember(runs.memory, event["run"]["runId"], shape)
+    if described := job_facet(event, "airflow"):
+        shape = Shape(runs.memory, event["run"]["runId"], run.shape_pages)
+        shape.remember(described)
+        run.shape_pages = shape.pages
     if stated := run_facet(event, "jobDependencies"):
         run.asset_dependencies = encode(stated).decode()
     elif run.asset_dependencies:
@@ -74,7 +75,7 @@ def _describe_dag(event: Event, run: Run, runs: Runs) -> None:
                 "namespace": namespace,
                 "name": f"{name}.{task_id}",
                 "taskId": task_id,
-                "state": as_text(state) or "none",
+                "state": as_id(state or "none") or "unknown",
             }
             for task_id, state in sorted(states.items())
         ]
@@ -85,14 +86,14 @@ def _place_task(event: Event, run: Run, runs: Runs) -> None:
     live, own = facts.context(event, "task"), facts.task_facts(event)
     name, dag_name = event["job"]["name"], run.parent.name if run.parent else ""
     run.task = facts.task_identity(event, name, dag_name, None)
-    place = None
+    upstream = as_strings(own.get("upstream_task_ids"))
+    downstream = as_strings(own.get("downstream_task_ids"))
     if run.parent and not {"upstream", "downstream", "groups"} <= live.keys():
-        pages = runs.get(run.parent.run_id).shape_pages
-        place = dag_shape.place_of(runs.memory, run.parent.run_id, pages, run.task["taskId"])
-    if place and "groups" not in live:
-        run.task["groups"] = place.groups
-    upstream = place.upstream if place else own.get("upstream_task_ids")
-    downstream = place.downstream if place else own.get("downstream_task_ids")
+        shape = Shape(runs.memory, run.parent.run_id, runs.get(run.parent.run_id).shape_pages)
+        if place := shape.place_of(run.task["taskId"], upstream, downstream):
+            upstream, downstream = place.upstream, place.downstream
+            if place.groups and "groups" not in live:
+                run.task["groups"] = place.groups
     run.upstream = sorted(filter(as_id, as_strings(live.get("upstream", upstream))))
     run.downstream = sorted(filter(as_id, as_strings(live.get("downstream", downstream))))
     run.trigger_rule = as_text(live.get("triggerRule")) or as_text(own.get("trigger_rule"))

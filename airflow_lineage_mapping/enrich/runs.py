@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import msgspec
 
-from airflow_lineage_mapping.enrich import dag_shape
+from airflow_lineage_mapping.enrich.dag_shape import Shape
 from airflow_lineage_mapping.events import Json
 from airflow_lineage_mapping.memory import Memory
 
@@ -106,5 +106,5 @@ class Runs:
     def _forget(self, run_id: str) -> None:
         run = self.get(run_id)
         if run.ended is not None:
-            dag_shape.forget(self.memory, run_id, run.shape_pages)
+            Shape(self.memory, run_id, run.shape_pages).forget()
             self.memory.remember(f"run {run_id}", None)

@@ -60,6 +60,18 @@ def test_neighbours_come_from_the_dags_start(order, silent, expected):
     assert "|".join(neighbours(made)) == expected
 
 
+def test_successors_that_airflow_masked_come_from_the_tasks_own_events():
+    order = {"get_token": ["***"], "join": ["load"], "load": [], "audit": []}
+    _, token, load = Stage().all(
+        [
+            dag(order=order, silent=["join"]),
+            task(name="get_token", facts={"downstream_task_ids": "['join', 'audit']"}),
+            task(facts={"upstream_task_ids": "['join']"}),
+        ]
+    )
+    assert (neighbours(token), neighbours(load)) == (("", "audit load"), ("get_token", ""))
+
+
 def test_live_context_comes_before_the_dags_start():
     live = {"dagId": "shop", "taskId": "load", "upstream": ["new"], "downstream": [], "groups": []}
     start = dag(order={"old": ["load"], "load": []})
@@ -180,10 +192,10 @@ def test_a_query_has_its_tasks_identity():
 
 
 def test_a_dags_last_event_lists_every_child():
-    made = last(dag("FAIL", states={"b": "skipped", "a": "failed", "c": None}))
+    made = last(dag("FAIL", states={"b": "skipped", "a": "failed", "c": None, "d": "***"}))
     assert body(made, "lineageMapping_children")["children"] == [
         {"namespace": "airflow", "name": f"shop.{task_id}", "taskId": task_id, "state": state}
-        for task_id, state in [("a", "failed"), ("b", "skipped"), ("c", "none")]
+        for task_id, state in [("a", "failed"), ("b", "skipped"), ("c", "none"), ("d", "unknown")]
     ]
 
 

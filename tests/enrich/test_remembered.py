@@ -82,6 +82,11 @@ def test_stale_memory_hides_no_edge_that_the_sql_makes_certain():
     assert (edges(made), errors(made)) == ({"dw.public.b.y < dw.public.a.added"}, [])
 
 
+def test_a_quoted_name_is_not_a_remembered_table_in_another_case():
+    made = last(showed("x"), ran('CREATE TABLE b AS SELECT x FROM "A"', 1))
+    assert edges(made) == {"dw.public.b.x < dw.public.A.x"}
+
+
 def test_a_count_that_disagrees_with_memory_is_a_gap():
     made = last(showed("x y z"), ran("INSERT INTO a SELECT p, q FROM c", 1))
     assert (edges(made), len(errors(made))) == (set(), 1)
