@@ -30,7 +30,13 @@ def snapshot(reader: Reader, graph: Json, *, is_whole: bool) -> Json:
     runs = history.runs()
     events, bodies = history.events(assets, jobs)
     overview = reader.overview()
-    namespaces = {one["namespace"] for one in (*assets.values(), *jobs.values())}
+    delivery, unmapped = reader.delivery(), reader.unmapped()["unmapped"]
+    if not is_whole:
+        # Examples and a catalog's replies can name anything in the store.
+        namespaces = {one["namespace"] for one in (*assets.values(), *jobs.values())}
+        unmapped = [one | {"example": None} for one in unmapped if one["namespace"] in namespaces]
+        for destination in delivery["destinations"]:
+            destination["last_error"] = None
     gaps = reader.gaps(limit=_ALL)["gaps"]
     left_out = [
         "" if is_whole else "It holds a part of the graph.",
@@ -54,13 +60,9 @@ def snapshot(reader: Reader, graph: Json, *, is_whole: bool) -> Json:
         "runs": runs,
         "events": events,
         "event_bodies": base64.b64encode(gzip.compress(encode(bodies), 6)).decode(),
-        "delivery": reader.delivery(),
         "gaps": {"gaps": [gap for gap in gaps if gap["id"] in jobs], "more": False},
-        "unmapped": {
-            "unmapped": [
-                one for one in reader.unmapped()["unmapped"] if one["namespace"] in namespaces
-            ]
-        },
+        "delivery": delivery,
+        "unmapped": {"unmapped": unmapped},
     }
 
 

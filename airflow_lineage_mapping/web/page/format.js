@@ -4,6 +4,13 @@ export const number = (value) => value.toLocaleString("en");
 export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
 export const words = (constant) => (constant ?? "").toLowerCase().replaceAll("_", " ");
 
+/** SQL from a Python file comes with that file's indentation. */
+export function dedent(text) {
+  const indents = (text.match(/^[ \t]*(?=\S)/gm) ?? []).map((indent) => indent.length);
+  const shared = indents.reduce((a, b) => Math.min(a, b), indents[0] ?? 0);
+  return text.split("\n").map((line) => line.slice(shared)).join("\n").replace(/^\n+/, "").trimEnd();
+}
+
 export function duration(seconds) {
   if (seconds == null) return "";
   if (seconds < 1) return `${Math.round(seconds * 1000)} ms`;
@@ -29,11 +36,12 @@ export const sourceName = (asset) => asset.data_source ?? asset.namespace;
 export const datasetIcon = ({ name, path }) =>
   name.includes("/") || /file|object/i.test(path?.at(-1)?.type) ? "file" : "table";
 
+export const containerKey = (dataset) => `${dataset.namespace}\n${nameParts(dataset).container}`;
 const hues = new Map();
 
 /** Datasets in the same schema or folder share a colour for as long as the page is open. */
 export function hueOf(dataset) {
-  const key = `${dataset.namespace}\n${nameParts(dataset).container}`;
+  const key = containerKey(dataset);
   if (!hues.has(key)) hues.set(key, `hue-${hues.size % 8}`);
   return hues.get(key);
 }

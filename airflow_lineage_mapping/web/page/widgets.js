@@ -1,14 +1,14 @@
 // Small pieces that several views share.
 
 import { html, setChildren } from "./dom.js";
-import { clockTime, datasetIcon, hueOf, nameParts, sourceName, toneOf, words } from "./format.js";
+import { clockTime, datasetIcon, dedent, hueOf, nameParts, sourceName, toneOf, words } from "./format.js";
 import { icon } from "./icons.js";
 import { currentRoute, href } from "./route.js";
 
 export const badge = (text, tone = "plain") => html(`span.badge.${tone}`, null, text);
 export const stateBadge = (state) => state && badge(words(state), toneOf(state));
 export const moment = (time) => time && html("time", { datetime: time, title: time }, clockTime(time));
-export const code = (text) => html("pre", { tabindex: 0 }, text);
+export const code = (text) => html("pre", { tabindex: 0 }, dedent(text));
 export const link = (address, ...content) => html("a", { href: address }, content);
 
 export const gapNote = ({ message, statement }) => [html("p", null, message), statement && code(statement)];

@@ -19,6 +19,7 @@ export class Canvas {
   #out = new Map();
   #marked = [];
   #hovered = [];
+  #clicked;
   #world = svg("g.world");
   element = svg(
     "svg.canvas",
@@ -26,8 +27,9 @@ export class Canvas {
       tabindex: 0,
       role: "group",
       "aria-label": "Lineage graph. Arrow keys move between tables and columns, and Enter selects.",
-      onclick: (event) => this.onPick(this.#portAt(event)),
-      ondblclick: (event) => this.#portAt(event) && this.onOpen(this.#portAt(event)),
+      // The first click of two may move the drawing, so it decides what both mean.
+      onclick: (event) => event.detail < 2 && this.onPick((this.#clicked = this.#portAt(event))),
+      ondblclick: () => this.#clicked && this.onOpen(this.#clicked),
       onpointerover: (event) => this.#hover(this.#portAt(event)),
       onfocusin: (event) => this.#hover(this.#portAt(event)),
       onpointerleave: () => this.#hover(),
@@ -62,7 +64,6 @@ export class Canvas {
     this.#out = groupBy(this.wires, (wire) => wire.start);
     const layer = (parts) => svg("g", null, [...parts].map(({ element }) => element));
     setChildren(this.#world, layer(this.wires), layer(this.#nodes.values()));
-    this.element.classList.toggle("dense", wires.length > 400);
     this.viewport.setContent(layout);
     this.#keepInPlace(anchors.find((id) => before.has(id) && this.ports.has(id)), before);
     if (focused) (this.ports.get(focused) ?? this).element.focus({ preventScroll: true });
@@ -86,7 +87,7 @@ export class Canvas {
 
   /**
    * Mark the selected ports. With `wires`, fade all but those and their ends. With `flowing`, the
-   * rows that carry a value, colour each row by whether it carries or steers.
+   * rows that carry a value, colour rows and wires by whether they carry or steer.
    */
   light(selected, wires, flowing) {
     for (const [element, name] of this.#marked) element.classList.remove(name);
@@ -95,14 +96,16 @@ export class Canvas {
       part.element.classList.add(name);
       this.#marked.push([part.element, name]);
     };
+    const carries = (...ids) => ids.every((id) => flowing.has(id) || this.ports.get(id).more);
     for (const wire of wires ?? []) {
       mark(wire, "lit");
+      if (flowing && !carries(wire.start, wire.end)) mark(wire, "steering");
       wire.element.parentNode.append(wire.element);
     }
     for (const id of new Set([...selected, ...(wires ?? []).flatMap(({ start, end }) => [start, end])])) {
       const port = this.ports.get(id);
       mark(this.#nodes.get(port.box.id), "lit");
-      if (flowing) mark(port, flowing.has(id) || port.more ? "lit" : "steering");
+      if (flowing) mark(port, carries(id) ? "lit" : "steering");
     }
     for (const port of selected.map((id) => this.ports.get(id))) {
       mark(port.column === undefined ? this.#nodes.get(port.box.id) : port, "selected");
@@ -136,7 +139,7 @@ export class Canvas {
     const next = port ? this.#neighbour(port, step) : (this.ports.get(start?.dataset.port) ?? [...this.ports.values()][0]);
     if (!next) return;
     next.element.focus({ preventScroll: true });
-    this.viewport.reveal(next);
+    this.viewport.read(next);
   }
 
   #press(event) {

@@ -2,7 +2,7 @@
 
 import { groupBy } from "../collections.js";
 import { html, setChildren } from "../dom.js";
-import { count, datasetIcon, duration, hueOf, nameParts, number, words } from "../format.js";
+import { containerKey, count, datasetIcon, duration, hueOf, nameParts, number, sourceName, words } from "../format.js";
 import { icon } from "../icons.js";
 import { changed, go, href } from "../route.js";
 import { badge, code, datasetEntry, entry, facts, firstOf, gapNote, iconButton, jobEntry, jobHref, link, moment, stateBadge } from "../widgets.js";
@@ -17,7 +17,7 @@ const tags = (texts) => texts.length > 0 && html("span.cluster", null, texts.map
 
 function top({ iconName, hue, title, subtitle }, ...rest) {
   const close = iconButton("close", "Close (Esc)", () => go(changed(NOTHING_SELECTED)));
-  const names = html("div", null, html("h2", null, title), html("p.muted", null, subtitle));
+  const names = html("div", null, html("h2", null, title.split(/(?<=[./])/).map((part) => [part, html("wbr")])), html("p.muted", null, subtitle));
   return html("header.stack", null, html(`div.heading.${hue}`, null, icon(iconName), names, close), rest);
 }
 
@@ -81,7 +81,7 @@ function hops(title, edges, end, slice) {
     const [dataset, column] = [slice.datasets.get(edge[end]), edge[`${end}_column`]];
     if (column == null) return datasetEntry(dataset, { aside: "which rows it has" });
     const address = columnSelection(dataset.id, column);
-    return entry({ address, label: column, aside: nameParts(dataset).own, title: `${dataset.name}.${column}` });
+    return entry({ address, label: column, aside: dataset.name, title: `${dataset.name}.${column}` });
   };
   const draw = (same) => {
     const [{ type, subtype, masking, expression, job }] = same;
@@ -108,7 +108,7 @@ export function columnDetails(asset, route, slice) {
   const edges = slice.path.column_edges;
   const { from, rows, to } = nearestHops(asset.id, column, edges);
   const { type, description } = asset.columns.find(({ name }) => name === column) ?? {};
-  const others = valueFlow(asset.id, column, edges).size - 1;
+  const columns = valueFlow(asset.id, column, edges).size;
   const alone = showsPathAlone(route);
   return [
     top(
@@ -116,7 +116,7 @@ export function columnDetails(asset, route, slice) {
       description && html("p", null, description),
       facts({
         Type: type && html("code", null, type),
-        Path: `${count(others, "more column")} by value; ${count(slice.path.datasets.length, "dataset")} in all`,
+        Path: `${count(columns, "column")} by value, ${count(slice.path.datasets.length, "dataset")} in all`,
       }),
       html("div.cluster", null, action(changed({ only: alone ? null : 1 }), alone ? "graph" : "focus", alone ? "Show the rest" : "Only this path")),
     ),
@@ -169,6 +169,9 @@ export function jobDetails(job, route) {
 /** A graph too large to read at once needs places to start from. */
 export function startingPoints(slice, overview) {
   const busiest = [...slice.datasets.values()].sort((a, b) => b.downstream - a.downstream).slice(0, 8);
+  const largest = [...groupBy(slice.datasets.values(), containerKey).values()].sort((a, b) => b.length - a.length).slice(0, 8);
+  const swatch = (same) =>
+    html(`p.swatch.${hueOf(same[0])}`, null, html("span.clipped", null, nameParts(same[0]).container || sourceName(same[0])), html("span.muted", null, number(same.length)));
   return [
     html(
       "header.stack",
@@ -176,6 +179,7 @@ export function startingPoints(slice, overview) {
       html("h2", null, "Where to start"),
       html("p.muted", null, "Click a table to light its lineage, and double-click to focus on it. Search finds any table, column or job."),
     ),
+    section("Colours", html("div", null, largest.map(swatch))),
     section("Most read", html("div", null, busiest.map((each) => datasetEntry(each, { aside: `feeds ${number(each.downstream)}` })))),
     listSection("Recently written", overview.recent, datasetEntry),
   ];

@@ -36,7 +36,7 @@ function chooseRows(columns, pinned = new Set(), onlyPinned = false) {
 
 function card(dataset, rows = [], hidden = 0) {
   const widths = [
-    textWidth(nameParts(dataset).own, "title") + 62,
+    textWidth(nameParts(dataset).own, "title") + 70,
     Math.min(textWidth(subtitleOf(dataset), "subtitle") + 62, 210),
     ...rows.map(({ name, type }) => textWidth(name, "row") + Math.min(textWidth(type ?? "", "type"), 80) + 44),
   ];
@@ -128,11 +128,12 @@ export function columnScene({ datasets, edges, columnEdges }, pinned, onlyPinned
     const rows = chooseRows(all, pinned.get(dataset.id), onlyPinned);
     return card(dataset, rows, all.length - rows.length);
   });
-  const drawn = new Set(
-    cards.flatMap(({ dataset, rows, hidden }) => [
-      ...rows.map(({ name }) => rowId(dataset.id, name)),
-      hidden && moreId(dataset.id),
-    ]),
+  // Each row that is drawn, and how far down its card it is.
+  const drawn = new Map(
+    cards.flatMap(({ dataset, rows, hidden }) => {
+      const ids = [...rows.map(({ name }) => rowId(dataset.id, name)), ...(hidden ? [moreId(dataset.id)] : [])];
+      return ids.map((id, index) => [id, (index + 1) / (ids.length + 1)]);
+    }),
   );
   const portOf = (dataset, column) =>
     [rowId(dataset, column), column != null && moreId(dataset)].find((id) => id && drawn.has(id)) ?? cardId(dataset);
@@ -144,7 +145,8 @@ export function columnScene({ datasets, edges, columnEdges }, pinned, onlyPinned
       end: portOf(edge.target, edge.target_column),
       indirect: edge.type === "INDIRECT",
     }))
-    .filter(({ start, end }) => start !== end);
+    .filter(({ start, end }) => start !== end)
+    .map((wire) => ({ ...wire, fromAt: drawn.get(wire.start), toAt: drawn.get(wire.end) }));
   const joined = new Set(wires.map(({ from, to }) => `${from}\n${to}`));
   const rest = tableWires(edges).filter(({ from, to }) => !joined.has(`${from}\n${to}`));
   return { nodes: annotate(cards, edges), wires: distinct([...rest, ...wires]), portOf, leastGap: 110 };

@@ -9,7 +9,8 @@ import { MOST_DEPTH, MOST_WITH_COLUMNS, depthOf, hasFocus, showsColumns, showsPa
 
 const MOST_WITH_JOBS = 100;
 
-export const showsJobs = (route, slice) => (route.jobs ? route.jobs === "1" : slice.datasets.size <= MOST_WITH_JOBS);
+/** Jobs double the width, so they start hidden where the question is about one dataset. */
+export const showsJobs = (route, slice) => (route.jobs ? route.jobs === "1" : !route.focus && slice.datasets.size <= MOST_WITH_JOBS);
 
 const group = (label, ...controls) => html("div.group", { role: "group", "aria-label": label }, controls);
 

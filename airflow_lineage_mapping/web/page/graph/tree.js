@@ -4,8 +4,8 @@ import { html, setChildren } from "../dom.js";
 import { icon } from "../icons.js";
 import { datasetEntry, datasetHref, paged } from "../widgets.js";
 
-// Folders are opened at the start for as long as the list stays about this short.
-const OPEN_UNTIL = 12;
+// At the start, folders are opened for as long as the tree stays this short.
+const FIRST_ROWS = 24;
 
 export class Tree {
   #folders = new Map();
@@ -19,9 +19,10 @@ export class Tree {
 
   async #openFirstLevels() {
     await this.#fill(this.#list);
-    for (const { open } of this.#folders.values()) {
-      if (this.#list.querySelectorAll("li").length > OPEN_UNTIL) return;
-      await open();
+    let rows = this.#list.childElementCount;
+    for (const { fill, open } of this.#folders.values()) {
+      if (rows > FIRST_ROWS || (rows += (await fill()).childElementCount) > FIRST_ROWS) return;
+      open();
     }
   }
 
@@ -32,7 +33,7 @@ export class Tree {
       return { elements: entries.map((each) => html("li", null, each)), cursor: offset + entries.length, more };
     };
     const items = paged(load, (button) => html("li", null, button));
-    setChildren(list, await items.catch((error) => html("li.muted", null, error.message)));
+    return setChildren(list, await items.catch((error) => html("li.muted", null, error.message)));
   }
 
   #folder({ id, type, name }, isSource) {
@@ -45,7 +46,7 @@ export class Tree {
       element.open = true;
       return fill();
     };
-    this.#folders.set(id, { open });
+    this.#folders.set(id, { fill, open });
     return element;
   }
 

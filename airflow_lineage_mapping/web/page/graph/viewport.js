@@ -2,7 +2,9 @@
 
 import { setChildren, svg } from "../dom.js";
 
-const MARGIN = { top: 64, side: 36, bottom: 52 };
+const MARGIN = { top: 64, side: 36, bottom: 64 };
+// Below this zoom, names cannot be read.
+const READABLE = 0.6;
 const MOST_ZOOM = 2.5;
 const DRAG_THRESHOLD = 4;
 
@@ -13,6 +15,7 @@ export class Viewport {
   size = { width: 1, height: 1 };
   #pointers = new Map();
   #travel = 0;
+  #isWhole = false;
   #window = svg("rect.window");
   minimap = svg("svg.minimap", {
     "aria-hidden": "true",
@@ -35,7 +38,7 @@ export class Viewport {
     // The click that ends a drag selects nothing.
     const swallow = (event) => this.#travel > DRAG_THRESHOLD && event.stopImmediatePropagation();
     canvas.addEventListener("click", swallow, true);
-    new ResizeObserver(() => this.#apply()).observe(canvas);
+    new ResizeObserver(() => canvas.isConnected && this.resized()).observe(canvas);
   }
 
   get frame() {
@@ -57,11 +60,12 @@ export class Viewport {
     return Math.max(0.005, Math.min(1.1, across, (frame.height - MARGIN.top - MARGIN.bottom) / height));
   }
 
-  /** Show the whole. If that would be smaller than `least`, show the part around `box` instead. */
-  fit(box, least = 0) {
+  /** Show the whole. If that would be too small to read, show the part around `box`, if given. */
+  fit(box) {
     const whole = this.#scaleToFit(this.size);
-    this.scale = box ? Math.max(whole, least) : whole;
+    this.scale = box && whole < READABLE ? 0.8 : whole;
     this.#centre(this.scale > whole ? box : { x: 0, y: 0, ...this.size });
+    this.#isWhole = this.scale === whole;
   }
 
   #centre({ x, y, width, height }) {
@@ -74,12 +78,20 @@ export class Viewport {
     this.#apply();
   }
 
-  /** Move just enough to bring a box into view, large enough to read. */
+  /** Bring a box into view, large enough to read. */
+  read(box) {
+    if (this.scale < READABLE) this.fit(box);
+    this.reveal(box);
+  }
+
+  /** A panel or the window changed the room. What was shown whole stays whole, if it stays readable. */
+  resized() {
+    if (this.#isWhole && this.#scaleToFit(this.size) >= Math.min(READABLE, this.scale * 0.9)) this.fit();
+    else this.#apply();
+  }
+
+  /** Move just enough to bring a box into view. */
   reveal(box) {
-    if (this.scale < 0.45) {
-      this.scale = 0.8;
-      return this.#centre(box);
-    }
     const { width, height } = this.frame;
     const nudge = (start, length, low, high) => Math.max(low - start, Math.min(0, high - start - length));
     const { x, y, scale } = this;
@@ -90,6 +102,8 @@ export class Viewport {
   }
 
   pan(right, down) {
+    // Not for the rounding errors of a box that is at the margin already.
+    this.#isWhole &&= Math.hypot(right, down) < 1;
     this.x += right;
     this.y += down;
     this.#apply();
@@ -102,6 +116,7 @@ export class Viewport {
     const least = Math.min(0.3, this.#scaleToFit(this.size) * 0.7);
     const change = Math.max(least, Math.min(MOST_ZOOM, this.scale * factor)) / this.scale;
     this.scale *= change;
+    this.#isWhole = false;
     this.pan((x - this.x) * (1 - change), (y - this.y) * (1 - change));
   }
 

@@ -1,7 +1,9 @@
 // A layered left-to-right layout. In: nodes {id, width, height} and links {from, to} between their
-// ids. Out: a box for each node, and for each link the lanes that it passes through on its way.
+// ids, perhaps with `fromAt` and `toAt`: how far down its ends it attaches, from 0 to below 1.
+// Out: a box for each node, and for each link the lanes that it passes through on its way.
 // A link that closes a cycle is `turned`: it runs right to left, through lanes of its own.
 
+import { groupBy } from "../collections.js";
 import { reduceCrossings } from "./order.js";
 import { placeCells } from "./place.js";
 import { assignRanks } from "./ranks.js";
@@ -70,7 +72,7 @@ function stack(parts, tallest) {
   const corners = [];
   let [x, y, width, height] = [0, 0, 0, 0];
   for (const part of parts) {
-    if (y && y + part.height > tallest) [x, y] = [width + PART_GAP * 1.5, 0];
+    if (y && y + part.height > tallest) [x, y] = [width + PART_GAP + Math.round(height / 20), 0];
     corners.push([x, y]);
     width = Math.max(width, x + part.width);
     height = Math.max(height, y + part.height);
@@ -99,13 +101,16 @@ export const linkKey = (from, to) => `${from}\n${to}`;
 
 export function layOut(nodes, links, { leastGap = 60, shape = 1.6 } = {}) {
   const boxes = new Map(
-    nodes.map((node) => [node.id, { ...node, into: [], out: [], left: [], right: [] }]),
+    nodes.map((node) => [node.id, { ...node, into: [], out: [], left: [], right: [], entersAt: new Map() }]),
   );
   const routes = new Map();
-  for (const { from, to } of links) {
-    if (from === to || routes.has(linkKey(from, to))) continue;
-    const route = { from: boxes.get(from), to: boxes.get(to), lanes: [], turned: false };
-    routes.set(linkKey(from, to), route);
+  const between = links.filter(({ from, to }) => from !== to);
+  for (const [key, same] of groupBy(between, ({ from, to }) => linkKey(from, to))) {
+    const route = { from: boxes.get(same[0].from), to: boxes.get(same[0].to), lanes: [], turned: false };
+    const mean = (end) => same.reduce((sum, link) => sum + (link[end] ?? 0), 0) / same.length;
+    routes.set(key, route);
+    route.from.entersAt.set(route.to, mean("toAt"));
+    route.to.entersAt.set(route.from, mean("fromAt"));
     route.from.out.push(route);
     route.to.into.push(route);
   }

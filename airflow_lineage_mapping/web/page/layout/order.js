@@ -1,5 +1,6 @@
 // Order the cells of each layer so that few links cross. A cell is a node, or a lane through which
-// long links pass; `left` and `right` are its neighbours in the layers beside it.
+// long links pass; `left` and `right` are its neighbours in the layers beside it. `entersAt` says
+// how far down a neighbour its links attach, which orders the cells that share that neighbour.
 
 const SWEEPS = 16;
 
@@ -33,7 +34,7 @@ function countCrossings(layers) {
 function sortToward(layer, side) {
   const movable = layer.filter((cell) => cell[side].length);
   for (const cell of movable) {
-    cell.pull = cell[side].reduce((sum, other) => sum + other.index, 0) / cell[side].length;
+    cell.pull = cell[side].reduce((sum, other) => sum + other.index + (cell.entersAt?.get(other) ?? 0), 0) / cell[side].length;
   }
   const sorted = movable.sort((a, b) => a.pull - b.pull).values();
   layer.forEach((cell, index) => cell[side].length && (layer[index] = sorted.next().value));
@@ -65,12 +66,12 @@ function swapNeighbours(layer) {
 export function reduceCrossings(layers) {
   layers.forEach(number);
   let best = { crossings: countCrossings(layers), layers: layers.map((layer) => [...layer]) };
-  for (let sweep = 0; sweep < SWEEPS && best.crossings; sweep++) {
+  for (let sweep = 0; sweep < 2 || (sweep < SWEEPS && best.crossings); sweep++) {
     const [sequence, side] = sweep % 2 ? [layers.toReversed(), "right"] : [layers, "left"];
     for (const layer of sequence) sortToward(layer, side);
     sequence.forEach(swapNeighbours);
     const crossings = countCrossings(layers);
-    if (crossings < best.crossings) best = { crossings, layers: layers.map((layer) => [...layer]) };
+    if (crossings <= best.crossings) best = { crossings, layers: layers.map((layer) => [...layer]) };
   }
   best.layers.forEach((layer, rank) => number((layers[rank] = layer)));
 }

@@ -1,19 +1,21 @@
 // Give ordered cells their coordinates: each as level with its neighbours as the others allow.
 
 const ROUNDS = 24;
-const NODE_GAP = 14;
-const LANE_GAP = 7;
+const NODE_GAP = 18;
+const LANE_GAP = 9;
+const NEARLY_LEVEL = 16;
 
 const separation = (upper, lower) =>
   (upper.height + lower.height) / 2 + (upper.lane && lower.lane ? LANE_GAP : NODE_GAP);
 
-/** Where a cell would like its middle to be, and how much. Lanes pull hardest, to stay straight. */
+/** Where a cell would like its middle to be, and how much. Lanes keep straight, and jobs to their outputs. */
 function wish(cell) {
   let sum = cell.middle * 0.01;
   let weight = 0.01;
   for (const side of [cell.left, cell.right]) {
     for (const other of side) {
-      const pull = cell.lane && other.lane ? 8 : 1 / Math.sqrt(side.length);
+      const holdsOn = (cell.lane && other.lane) || (cell.between && side === cell.right);
+      const pull = holdsOn ? 8 : 1 / Math.sqrt(side.length);
       sum += other.middle * pull;
       weight += pull;
     }
@@ -42,6 +44,18 @@ function settle(layer) {
   });
 }
 
+/** A link that is nearly level looks like a mistake, so it is made level where there is room. */
+function straighten(layer) {
+  layer.forEach((cell, i) => {
+    const [above, below] = [layer[i - 1], layer[i + 1]];
+    const fits = ({ middle }) =>
+      Math.abs(middle - cell.middle) < NEARLY_LEVEL &&
+      (!above || middle - above.middle >= separation(above, cell) - 4) &&
+      (!below || below.middle - middle >= separation(cell, below) - 4);
+    cell.middle = (cell.left.find(fits) ?? cell).middle;
+  });
+}
+
 function placeVertically(layers) {
   for (const layer of layers) {
     layer.forEach((cell, i) => {
@@ -52,6 +66,7 @@ function placeVertically(layers) {
   for (let round = 0; round < ROUNDS; round++) {
     (round % 2 ? layers.toReversed() : layers).forEach(settle);
   }
+  layers.forEach(straighten);
   const top = Math.min(...layers.map(([first]) => first.middle - first.height / 2));
   for (const cell of layers.flat()) cell.y = Math.round(cell.middle - cell.height / 2 - top);
   return Math.max(...layers.map((layer) => layer.at(-1).y + layer.at(-1).height));
@@ -61,7 +76,7 @@ function placeVertically(layers) {
 function gapAfter(layer, least) {
   const climbs = layer.flatMap((cell) => cell.right.map((to) => Math.abs(to.middle - cell.middle)));
   const steep = climbs.sort((a, b) => a - b)[Math.floor(climbs.length * 0.85)] ?? 0;
-  return Math.round(Math.min(least + steep * 0.4, 900));
+  return Math.round(Math.min(least + steep * 0.4 + Math.max(0, layer.length - 20) * 6, 1000));
 }
 
 /** Sets `x`, `y` and `width` on each cell, and gives the size of the whole. */

@@ -2,12 +2,16 @@
 
 import { html } from "../dom.js";
 import { count, toneOf } from "../format.js";
+import { icon } from "../icons.js";
 import { changed, href } from "../route.js";
 import { code, emptyState, facts, firstOf, heading, link, moment, paged, stateBadge, table, wideRow } from "../widgets.js";
 import { DAG_AND_TASK, filters, valuesOf } from "./filters.js";
 
 const FIELDS = [...DAG_AND_TASK, { name: "type", label: "Type", choices: ["START", "RUNNING", "COMPLETE", "FAIL", "ABORT", "OTHER"] }];
 const FIXED = ["run", "job", "dataset"];
+
+// Longer changes start folded, so that the list shows at a glance what was changed.
+const OPEN_BELOW = 160;
 
 const json = (value) => JSON.stringify(value, null, 2);
 const titleOf = (event) => event.job_name ?? "Dataset event";
@@ -42,16 +46,16 @@ export async function eventsView(source, route) {
 function change({ change: kind, path, before, after }) {
   const side = (value, state) => html(`pre.${toneOf(state)}`, { tabindex: 0, "aria-label": state }, json(value));
   return html(
-    "div.box.change",
-    null,
-    html("div.cluster", null, stateBadge(kind), html("code", null, path)),
+    "details.change",
+    { open: JSON.stringify([before, after]).length < OPEN_BELOW },
+    html("summary.entry", null, icon("chevron"), stateBadge(kind), html("code", null, path)),
     kind !== "added" && side(before, "removed"),
     kind !== "removed" && side(after, "added"),
   );
 }
 
 function changes({ changes: all }) {
-  return all.length ? firstOf(all, change) : emptyState("check", "Nothing was changed", "This event was passed on as it was emitted.");
+  return all.length ? html("div.box", null, firstOf(all, change)) : emptyState("check", "Nothing was changed", "This event was passed on as it was emitted.");
 }
 
 export async function eventView(source, route) {

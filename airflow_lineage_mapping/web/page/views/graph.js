@@ -11,9 +11,6 @@ import { Tree } from "../graph/tree.js";
 import { changed, currentRoute, go, href } from "../route.js";
 import { code, columnHref, datasetHref, emptyState, failure, iconButton, jobHref, link } from "../widgets.js";
 
-// Below this zoom, names cannot be read.
-const READABLE = 0.62;
-
 function nothingToDraw(route, overview) {
   if (hasFocus(route)) {
     return emptyState(
@@ -111,6 +108,7 @@ export class GraphView {
       setChildren(this.#stage, this.#controls, this.#canvas.element, this.#canvas.viewport.minimap, this.#bottom);
     }
     this.#showControls(route, slice);
+    this.#canvas.viewport.resized();
     this.#draw(route, slice);
     this.#light(route, slice, job);
   }
@@ -149,7 +147,7 @@ export class GraphView {
     this.#drawn = { subject, key: slice.key, task, portOf: scene.portOf };
     if (before.subject === subject) return;
     const start = [...anchors, showsColumns(route) && busiest(slice)].find((id) => this.#canvas.ports.has(id));
-    this.#canvas.viewport.fit(this.#canvas.ports.get(start), READABLE);
+    this.#canvas.viewport.fit(this.#canvas.ports.get(start));
   }
 
   #light(route, slice, job) {

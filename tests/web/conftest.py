@@ -1,0 +1,78 @@
+import re
+import shutil
+import subprocess
+import sys
+from contextlib import contextmanager
+from types import SimpleNamespace
+
+import pytest
+
+from airflow_lineage_mapping.config import load_config
+from airflow_lineage_mapping.intake import Intake
+from airflow_lineage_mapping.pipeline import prepare
+from airflow_lineage_mapping.settings import Settings
+from airflow_lineage_mapping.store import Store
+from tests.support.services import require
+from tests.web.graphs import shop
+
+QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
+COMMAND = [sys.executable, "-m", "airflow_lineage_mapping.cli"]
+
+
+def stored(folder, events, settings=""):
+    """Put events in a new store, and give the path of its lineage.yaml."""
+    file = folder / "lineage.yaml"
+    file.write_text(f"state_dir: state\n{settings}")
+    config = load_config(Settings(file))
+    with Store.open(config) as store:
+        Intake(config, store).add([prepare(event) for event in events])
+    return file
+
+
+@contextmanager
+def serving(config_file):
+    """``lineage-mapping serve`` on a free port of loopback."""
+    command = [*COMMAND, "--config", config_file, "serve", "--port", "0"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            greeting = process.stderr.readline()
+            address = re.search(r"http://127\.0\.0\.1:\d+/", greeting)
+            assert address, greeting + process.stderr.read()
+            yield SimpleNamespace(url=address[0], process=process)
+        finally:
+            process.terminate()
+
+
+def settled(tab):
+    """Wait until the page shows what its address asks for."""
+    tab.evaluate("new Promise((done) => setTimeout(done))")
+    tab.wait_for_selector("main[aria-busy=false]")
+    return tab
+
+
+@pytest.fixture(scope="package")
+def shop_config(tmp_path_factory):
+    return stored(tmp_path_factory.mktemp("shop"), shop())
+
+
+@pytest.fixture(scope="package")
+def shop_hub(shop_config):
+    with serving(shop_config) as hub:
+        yield hub
+
+
+@pytest.fixture(scope="package")
+def browser():
+    from playwright.sync_api import expect, sync_playwright
+
+    expect.set_options(timeout=20_000)
+    chromium = require(shutil.which("chromium") or shutil.which("google-chrome"), "Chromium")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=QUIET)
+
+
+@pytest.fixture
+def tab(browser):
+    """A browser tab with no cookies."""
+    with browser.new_context(viewport={"width": 1400, "height": 900}) as context:
+        yield context.new_page()

@@ -1,0 +1,149 @@
+"""The page inside a running Airflow, whichever major is installed, behind a path prefix."""
+
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from playwright.sync_api import expect
+
+from demo.local_airflow import AIRFLOW_3, LocalAirflow
+from tests.web.conftest import stored
+from tests.web.graphs import shop
+
+pytestmark = pytest.mark.extended
+
+PASSWORD = "made-up-password"
+DAGS = """
+from airflow import DAG
+from airflow.operators.bash import BashOperator
+
+for dag_id, task_id in (("shop", "sum"), ("payroll", "pay")):
+    with DAG(dag_id, schedule=None, is_paused_upon_creation=True) as globals()[dag_id]:
+        BashOperator(task_id=task_id, bash_command="true")
+"""
+# What Airflow 2's own pages need, as its Viewer role has, but for "DAGs".
+ROLE = {"can_read": ["Website", "DAG:shop"], "menu_access": ["DAG Dependencies"]}
+
+
+def add_users(airflow):
+    """``viewer`` may read every DAG, and ``shop`` only the one of that name."""
+    if AIRFLOW_3:
+        passwords = airflow.home / "simple_auth_manager_passwords.json.generated"
+        passwords.write_text(json.dumps({"viewer": PASSWORD, "shop": PASSWORD}))
+        return {
+            "AIRFLOW__CORE__AUTH_MANAGER": "tests.web.dag_auth_manager.DagAuthManager",
+            "AIRFLOW__CORE__SIMPLE_AUTH_MANAGER_USERS": "viewer:viewer,shop:viewer",
+            "PYTHONPATH": str(Path(__file__).parents[2]),
+        }
+    grants = (
+        ["roles", "add-perms", "Shop", "-a", action, "-r", *on] for action, on in ROLE.items()
+    )
+    users = (
+        f"users create -u {name} -r {role} -p {PASSWORD} -e {name}@example.com -f A -l B".split()
+        for name, role in (("viewer", "Viewer"), ("shop", "Shop"))
+    )
+    airflow.commands(["sync-perm", "--include-dags"], ["roles", "create", "Shop"], *grants, *users)
+    return {"AIRFLOW__WEBSERVER__AUTH_RATE_LIMITED": "false"}
+
+
+@pytest.fixture(scope="module")
+def airflow(tmp_path_factory):
+    home = tmp_path_factory.mktemp("airflow")
+    (home / "two_dags.py").write_text(DAGS)
+    config = stored(home, shop())
+    with LocalAirflow(home, [home / "two_dags.py"], transport={"config": str(config)}) as local:
+        url = f"{local.url}/team/airflow"
+        base_url = f"AIRFLOW__{'API' if AIRFLOW_3 else 'WEBSERVER'}__BASE_URL"
+        local.start_server(env={**add_users(local), base_url: url})
+        yield SimpleNamespace(url=url, page=f"{url}/lineage-mapping/", env=local.env)
+
+
+def sign_in(tab, airflow, user, address=""):
+    """By way of a shared link, which must survive the login."""
+    tab.goto(airflow.page + address)
+    tab.get_by_role("link", name="Sign in to Airflow").click()
+    tab.locator("input[name=username]").fill(user)
+    tab.locator("input[name=password]").fill(PASSWORD)
+    tab.keyboard.press("Enter")
+    expect(tab.get_by_role("navigation", name="Views")).to_be_visible()
+
+
+def api(tab, airflow, path):
+    return tab.request.get(f"{airflow.page}api/v1/{path}")
+
+
+def test_anonymous_requests_get_nothing(tab, airflow):
+    sign_in(tab, airflow, "viewer")
+    paths = api(tab, airflow, "openapi.json").json()["paths"]
+    assert len(paths) > 10
+    tab.context.clear_cookies()
+    for path in ("/", "/api/v1/openapi.json", "/page/main.js", *paths):
+        answer = tab.request.get(airflow.page + re.sub(r"\{.*\}", "1", path[1:]))
+        assert (path, answer.status) == (path, 401)
+        assert "dw.raw" not in answer.text()
+
+
+def test_a_shared_link_survives_the_login(tab, airflow):
+    sign_in(tab, airflow, "viewer", "#/runs?status=failed")
+    expect(tab.get_by_role("link", name="payroll.bonus")).to_be_visible()
+
+
+def test_the_menu_leads_to_the_whole_graph(tab, airflow):
+    sign_in(tab, airflow, "viewer")
+    tab.goto(f"{airflow.url}/")
+    tab.get_by_role("link", name="Lineage").click()
+    frame = tab.frame_locator("iframe[title=Lineage]")
+    for name in ("dw.mart.revenue", "dw.hr.salaries", "x in odd://box"):
+        expect(frame.get_by_role("button", name=name)).to_be_visible()
+    expect(frame.locator(".note")).to_contain_text("Only events stored on this host")
+
+
+def test_a_task_links_to_its_lineage(tab, airflow):
+    sign_in(tab, airflow, "viewer")
+    if AIRFLOW_3:
+        tab.goto(f"{airflow.url}/dags/shop/tasks/sum")
+        tab.locator("a[href*='plugin/lineage-task']").click()
+    else:
+        trigger = ["dags", "trigger", "shop", "-e", "2027-01-01"]
+        subprocess.run([sys.executable, "-m", "airflow", *trigger], env=airflow.env, check=True)
+        query = "dag_id=shop&task_id=sum&execution_date=2027-01-01T00:00:00Z&link_name=Lineage"
+        link = tab.request.get(f"{airflow.url}/extra_links?{query}").json()["url"]
+        tab.goto(airflow.url.removesuffix("/team/airflow") + link)
+    frame = tab.frame_locator("iframe[title=Lineage]")
+    expect(frame.get_by_role("heading", name="shop.sum")).to_be_visible()
+    expect(frame.get_by_role("button", name="dw.mart.revenue in")).to_be_visible()
+    expect(frame.get_by_role("button", name="dw.hr.salaries")).to_have_count(0)
+
+
+def test_a_restricted_user_sees_only_their_dags(tab, airflow):
+    sign_in(tab, airflow, "viewer")
+    (hidden, *_) = api(tab, airflow, "events?dag=payroll").json()["events"]
+    tab.context.clear_cookies()
+    tab.goto("about:blank")
+    sign_in(tab, airflow, "shop")
+    expect(tab.get_by_role("button", name="dw.mart.revenue in")).to_be_visible()
+    expect(tab.locator(".note")).to_contain_text("only the DAGs that you may read")
+    lists = ("graph", "runs", "events", "assets", "jobs", "overview", "gaps", "search?q=sa")
+    for path in lists:
+        answer = api(tab, airflow, path)
+        assert answer.ok
+        assert not re.search("payroll|salaries|odd://", answer.text()), path
+    assert api(tab, airflow, f"events/{hidden['id']}").status == 404
+
+
+def test_the_plugin_loads_no_web_code(airflow):
+    script = """
+import sys
+import airflow.plugins_manager
+before = set(sys.modules)
+from airflow_lineage_mapping.provider.plugin import LineageMappingPlugin as plugin
+assert plugin.appbuilder_views or plugin.fastapi_apps
+print(*set(sys.modules) - before)
+"""
+    loaded = subprocess.check_output([sys.executable, "-c", script], env=airflow.env, text=True)
+    heavy = {"flask_appbuilder", "airflow_lineage_mapping.store", "airflow_lineage_mapping.web.api"}
+    assert not heavy & set(loaded.split())
