@@ -15,6 +15,7 @@ from sqlalchemy.engine import Connection
 
 from airflow_lineage_mapping.store import current, tables
 from airflow_lineage_mapping.store.database import Store
+from airflow_lineage_mapping.store.event_search import LAST_ID
 from airflow_lineage_mapping.store.events import take_turn
 from airflow_lineage_mapping.store.outbox import undelivered
 from airflow_lineage_mapping.store.space import give_back
@@ -72,6 +73,7 @@ def _remove_oldest(
     store: Store, before: datetime | None = None, most_bytes: float = float("inf")
 ) -> int:
     removed = last_id = 0
+    first_kept = LAST_ID
     while True:
         with store.write() as connection:
             take_turn(connection)
@@ -79,6 +81,7 @@ def _remove_oldest(
             ids = []
             for id_, received_at, size in connection.execute(oldest).all():
                 if most_bytes <= 0 or (before and received_at >= before):
+                    first_kept = id_
                     break
                 ids.append(last_id := id_)
                 most_bytes -= size
@@ -88,7 +91,7 @@ def _remove_oldest(
         if len(ids) < _AT_ONCE:
             break
     if removed:
-        _remove_runs(store)
+        _remove_runs(store, first_kept)
         _remove_unused(store)
     return removed
 
@@ -110,10 +113,12 @@ def _in_chunks(store: Store, key: Any, *conditions: Any) -> Iterator[tuple[Conne
         rest = query.where(key > found[-1])
 
 
-def _remove_runs(store: Store) -> None:
+def _remove_runs(store: Store, first_kept: int) -> None:
     run = runs.c
     no_events = _none(events.c.id, run.last_event_id), _none(events.c.run_id, run.run_id)
-    for connection, ids in _in_chunks(store, run.run_id, *no_events):
+    for connection, ids in _in_chunks(
+        store, run.run_id, run.last_event_id < first_kept, *no_events
+    ):
         of_jobs = set(connection.scalars(select(run.job_key).where(among(run.run_id, ids))))
         choices = current.choose(connection, of_jobs).values()
         needed = {id_ for choice in choices for id_ in (*choice.run_ids, *choice.witnesses)}

@@ -26,7 +26,11 @@ print("alembic" in sys.modules)
 
 def test_the_migrations_make_the_tables_that_the_code_expects(lab):
     with lab.store.read() as connection:
-        options = {"version_table": schema.VERSION_TABLE, "compare_type": False}
+        options = {
+            "version_table": schema.VERSION_TABLE,
+            "compare_type": False,
+            "include_name": lambda name, *_: name != "sqlite_sequence",
+        }
         context = MigrationContext.configure(connection, opts=options)
         assert compare_metadata(context, schema.all_tables()) == []
         found = sqlalchemy.inspect(connection)
