@@ -75,7 +75,7 @@ def stages(folder, events):
     with Store.open(host.config) as store:
         seconds, ids = timed(lambda: stored(store, arrivals))
         yield "Store", seconds
-        kept = [(id_, encode(event)) for id_, event in zip(ids, events, strict=True) if event]
+        kept = [id_ for id_, event in zip(ids, events, strict=True) if event]
         yield from shaping(store, kept)
     yield "`relay`, to an empty spool (wall)", time_until(host, ["relay"], host.spool.is_empty)
 
@@ -88,13 +88,15 @@ def stored(store, arrivals):
     return ids
 
 
-def shaping(store, events):
+def shaping(store, ids):
+    batches = [ids[start : start + BATCH] for start in range(0, len(ids), BATCH)]
     shapes = {f"Profile {name}": {"profile": name} for name in PROFILES if name}
     for label, keys in (shapes | {"Roll up to the DAG": {"level": "dag"}}).items():
         destinations = {"d": {"type": "file", "path": "/dev/null", **keys}}
         config = load_config(Settings(inline={"destinations": destinations}))
-        shape = Shaper(config.destinations["d"], store).shape
-        yield label, timed(partial(list, (shape(*event) for event in events)))[0]
+        with store.read() as connection:
+            load = partial(Shaper(config.destinations["d"]).load, connection)
+            yield label, timed(partial(list, map(load, batches)))[0]
 
 
 def time_until(host, arguments, condition):

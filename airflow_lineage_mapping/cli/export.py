@@ -9,17 +9,18 @@ from datetime import datetime
 from enum import StrEnum
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, BinaryIO
+from typing import Annotated, BinaryIO
 
 import typer
 
+from airflow_lineage_mapping.cli.looking import open_store
 from airflow_lineage_mapping.cli.options import Since, Until, config_of
 from airflow_lineage_mapping.cli.output import notice
 from airflow_lineage_mapping.config import Config
+from airflow_lineage_mapping.exchange.zips import write_zip
 from airflow_lineage_mapping.problems import Problem, UserError
-
-if TYPE_CHECKING:
-    from airflow_lineage_mapping.store import Store
+from airflow_lineage_mapping.store import Store
+from airflow_lineage_mapping.store.event_search import EventFilter, iter_events
 
 
 class Format(StrEnum):
@@ -54,8 +55,6 @@ def export(
     ] = None,
 ) -> None:
     """Write events as a zip, or the graph as a relationship CSV, a page or a Mermaid diagram."""
-    from airflow_lineage_mapping.store import Store
-
     output = None if output == Path("-") else output
     format = format or _BY_SUFFIX.get(output.suffix.lower() if output else "")
     if format is None:
@@ -66,17 +65,16 @@ def export(
     if format in (Format.ZIP, Format.CSV) and (dataset or column or depth):
         cause = "--dataset, --column and --depth are for html and mermaid."
         raise UserError(Problem(cause, "Leave them out."))
-    config = config_of(ctx)
-    with Store.open(config) as store:
+    with open_store(ctx) as store:
         if format is Format.ZIP:
             _write_zip(store, output, since, until)
         elif format is Format.CSV:
-            _write_csv(store, config, output)
+            _write_csv(store, config_of(ctx), output)
         else:
             from airflow_lineage_mapping.web.export import html, mermaid
 
             if format is Format.HTML:
-                text = html(store, config, name=dataset, column=column, depth=depth)
+                text = html(store, config_of(ctx), name=dataset, column=column, depth=depth)
             else:
                 text = mermaid(store, name=dataset, column=column, depth=depth)
             with _opened(output) as target:
@@ -86,9 +84,6 @@ def export(
 def _write_zip(
     store: Store, output: Path | None, since: datetime | None, until: datetime | None
 ) -> None:
-    from airflow_lineage_mapping.exchange.zips import write_zip
-    from airflow_lineage_mapping.store.event_search import EventFilter, iter_events
-
     if output is None and sys.stdout.isatty():
         raise UserError(Problem("A zip is not for a terminal.", "Add --output FILE."))
     events = iter_events(store, EventFilter(since=since, until=until))

@@ -22,23 +22,21 @@ def import_files(ctx: typer.Context, files: Files) -> None:
     settings = settings_of(ctx)
     config = load_config(settings)
     with Watcher() as watcher:
-        summary = (_forward if config.forward_to else _store)(files, config, watcher)
+        if config.forward_to:
+            summary = _forward(files, config, watcher)
+        else:
+            summary = _store(ctx, files, config, watcher)
     wake(settings)
     print(summary)
     watcher.exit_if_any_problem()
 
 
-def _store(files: list[Path], config: Config, watcher: Watcher) -> str:
-    from sqlalchemy.exc import DBAPIError
-
+def _store(ctx: typer.Context, files: list[Path], config: Config, watcher: Watcher) -> str:
+    from airflow_lineage_mapping.cli.looking import open_store
     from airflow_lineage_mapping.exchange.importing import Importer
-    from airflow_lineage_mapping.store import Store
 
-    with Store.open(config) as store:
-        try:
-            done = Importer(config, store, watcher.report, watcher.progress).run(files)
-        except DBAPIError as error:
-            raise UserError(store.explain(error)) from None
+    with open_store(ctx) as store:
+        done = Importer(config, store, watcher.report, watcher.progress).run(files)
     events = f"Events: {done.new_events:,} added, {done.events - done.new_events:,} already stored."
     rows = f"Rows: {done.rows:,} read. Manual jobs added or changed: {done.changed_jobs:,}."
     if not done.csv_files:
