@@ -16,14 +16,14 @@ from airflow_lineage_mapping.sql.limits import Unreadable
 from airflow_lineage_mapping.sql.parsing import normal_form
 from airflow_lineage_mapping.sql.result import Recalled, Schemas
 from airflow_lineage_mapping.sql.tables import Content, Table
-from airflow_lineage_mapping.sql.text.lexer import BOUND, UNKNOWN
+from airflow_lineage_mapping.sql.text.lexer import BOUND, UNKNOWN, UNPARSED
 from airflow_lineage_mapping.sql.text.span import Name
 
 Parts = tuple[str, ...]
 _TEMPORARY_SCHEMAS = {"pg_temp", "_session", "global_temp", "temp", "session"}
 _FILE = re.compile(r"/|\.(?:csv|tsv|parquet|json|jsonl|ndjson|xlsx|gz|zst)$", re.I)
 _FILE_FORMATS = {"parquet", "delta", "csv", "json", "orc", "avro", "text", "binaryfile"}
-_NOT_A_NAME = re.compile(rf"{UNKNOWN}|{BOUND}|\*\*\*|^\?$|\$\{{|\{{\{{", re.I)
+_NOT_A_NAME = re.compile(rf"{UNKNOWN}|{BOUND}|{UNPARSED}|\*\*\*|^\?$|\$\{{|\{{\{{", re.I)
 
 
 @lru_cache(maxsize=2)

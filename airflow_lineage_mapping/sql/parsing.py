@@ -7,8 +7,8 @@ backtrack without end, raises OverLimit: compiled sqlglot cannot be interrupted.
 from __future__ import annotations
 
 import re
+from bisect import bisect_left
 from functools import cache, cached_property, lru_cache
-from itertools import pairwise
 
 from sqlglot import Dialect, ErrorLevel, Generator, Parser, Tokenizer, exp
 from sqlglot.errors import ParseError, TokenError
@@ -17,7 +17,8 @@ from sqlglot.tokens import Token, TokenType
 from airflow_lineage_mapping.sql import limits
 from airflow_lineage_mapping.sql.dialects import Traits
 from airflow_lineage_mapping.sql.limits import OverLimit, Unreadable
-from airflow_lineage_mapping.sql.text.lexer import BOUND, VALUE
+from airflow_lineage_mapping.sql.text.lexer import BOUND, UNKNOWN, UNPARSED, VALUE
+from airflow_lineage_mapping.sql.text.rewrites import METHOD
 
 _OPENERS = {TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.L_BRACE, TokenType.CASE}
 _CLOSERS = {TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.R_BRACE, TokenType.END}
@@ -26,7 +27,20 @@ _PREFIXES = {TokenType.NOT, TokenType.DASH, TokenType.PLUS, TokenType.TILDE}
 _NODES_PER_TOKEN, _SPARE_NODES = 20, 100_000
 
 
-_RENAMED, _MAX_RENAMED_FUNCTIONS = "___", 5
+_RENAMED = "___"
+# Each repair parses again, so a query gets fewer the longer it is.
+_MAX_REPAIRS, _REPARSED_CHARS = 40, 1_000_000
+
+
+_AS_WRITTEN = {
+    BOUND: ":",
+    f"{_RENAMED}(": "(",
+    VALUE: "?",
+    f" + {METHOD}": ".",
+    UNPARSED: "...",
+    UNKNOWN: "?",
+}
+_MARK = re.compile("|".join(map(re.escape, _AS_WRITTEN)), re.I)
 
 
 @cache
@@ -50,14 +64,16 @@ class Grammar:
         if len(text) > limits.MAX_QUERY_CHARS:
             raise OverLimit(f"The query has more than {limits.MAX_QUERY_CHARS:,} characters.")
         errors = []
-        for name in self._names:
+        attempts = [(name, 0) for name in self._names]
+        attempts.append((self._names[0], min(_MAX_REPAIRS, _REPARSED_CHARS // (len(text) + 1))))
+        for name, repairs in attempts:
             try:
-                return self._parse_as(name, text)
+                return self._parse_as(name, text, repairs)
             except (ParseError, TokenError) as error:
                 errors.append(error)
         raise _explained(errors[0])
 
-    def _parse_as(self, name: str, text: str) -> exp.Expr:
+    def _parse_as(self, name: str, text: str, repairs: int) -> exp.Expr:
         if name not in self._tools:
             self._tools[name] = _dialect(name).tokenizer(), _dialect(name).parser()
         tokenizer, parser = self._tools[name]
@@ -65,7 +81,7 @@ class Grammar:
         if len(tokens) > 2 * limits.MAX_NESTING:
             _check_nesting(tokens)
         parser.max_nodes = _NODES_PER_TOKEN * len(tokens) + _SPARE_NODES
-        trees = _parse_tokens(parser, tokens, text)
+        trees = _parse_tokens(parser, tokens, text, repairs)
         if len(trees) != 1 or trees[0] is None:
             raise Unreadable("A query is missing.")
         return trees[0]
@@ -76,7 +92,7 @@ class Grammar:
             text = " ".join(self._generator.generate(node, copy=False).split())
         except Exception:  # a description is not worth an edge
             return ""
-        text = text.replace(BOUND, ":").replace(f"{_RENAMED}(", "(").replace(VALUE, "?")
+        text = _MARK.sub(lambda mark: _AS_WRITTEN[mark[0].lower()], text)
         most = limits.MAX_DESCRIPTION_CHARS
         return text if len(text) <= most else f"{text[: most - 3]}..."
 
@@ -85,32 +101,50 @@ class Grammar:
         return _dialect(self._names[0]).generator(unsupported_level=ErrorLevel.IGNORE)
 
 
-def _parse_tokens(parser: Parser, tokens: list[Token], text: str) -> list[exp.Expr | None]:
-    """A user's function may have a built-in's name and other arguments: parse it as unknown."""
-    for _ in range(_MAX_RENAMED_FUNCTIONS):
+def _parse_tokens(
+    parser: Parser, tokens: list[Token], text: str, repairs: int
+) -> list[exp.Expr | None]:
+    for _ in range(repairs):
         try:
             return parser.parse(tokens, text)
         except ParseError as error:
-            name = _misfit_function(error, tokens)
-            if name is None:
+            if not _repair_call(error, tokens):
                 raise
-            for token, following in pairwise(tokens):
-                if token.text == name and following.token_type == TokenType.L_PAREN:
-                    token.text = f"{name}{_RENAMED}"
     return parser.parse(tokens, text)
 
 
-def _misfit_function(error: ParseError, tokens: list[Token]) -> str | None:
-    first = error.errors[0] if error.errors else {"description": ""}
-    if not re.match("The number of provided arguments|Required keyword", first["description"]):
-        return None
+def _repair_call(error: ParseError, tokens: list[Token]) -> bool:
+    """Keep a query in which one function's call does not parse.
+
+    It may be a user's function with a built-in's name, so first it is tried as an unknown one.
+    Then the call gives way to a mark, which costs only the columns that use it.
+    """
+    if not error.errors or "AST nodes" in (first := error.errors[0])["description"]:
+        return False
+    place = bisect_left(tokens, (first["line"], first["col"]), key=lambda t: (t.line, t.col))
+    start = _bracket(tokens, range(min(place, len(tokens)) - 1, 0, -1), TokenType.L_PAREN)
+    end = start and _bracket(tokens, range(start + 1, len(tokens)), TokenType.R_PAREN)
+    if not start or not end or (name := tokens[start - 1]).token_type != TokenType.VAR:
+        return False
+    if not name.text.endswith(_RENAMED):
+        name.text += _RENAMED
+        return True
+    if any(token.token_type == TokenType.SELECT for token in tokens[start:end]):
+        return False
+    name.text = UNPARSED
+    del tokens[start : end + 1]
+    return True
+
+
+def _bracket(tokens: list[Token], indexes: range, wanted: TokenType) -> int | None:
+    """The first parenthesis of that kind whose partner was not passed on the way."""
     depth = 0
-    before = [token for token in tokens if (token.line, token.col) <= (first["line"], first["col"])]
-    for token, earlier in pairwise(reversed(before)):
-        depth += (token.token_type == TokenType.R_PAREN) - (token.token_type == TokenType.L_PAREN)
-        if token.token_type == TokenType.L_PAREN and depth <= 0:
-            is_new = earlier.token_type == TokenType.VAR and not earlier.text.endswith(_RENAMED)
-            return earlier.text if is_new else None
+    for index in indexes:
+        kind = tokens[index].token_type
+        if kind in (TokenType.L_PAREN, TokenType.R_PAREN):
+            depth += -1 if kind == wanted else 1
+            if depth < 0:
+                return index
     return None
 
 

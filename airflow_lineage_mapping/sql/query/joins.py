@@ -17,7 +17,7 @@ from airflow_lineage_mapping.sql.flow import (
 from airflow_lineage_mapping.sql.limits import Unreadable
 from airflow_lineage_mapping.sql.query import table_functions
 from airflow_lineage_mapping.sql.query.expressions import trace
-from airflow_lineage_mapping.sql.query.pivots import pivot
+from airflow_lineage_mapping.sql.query.pivots import match_recognize, pivot
 from airflow_lineage_mapping.sql.query.scope import Scope
 from airflow_lineage_mapping.sql.query.stars import unknown_columns, without
 from airflow_lineage_mapping.sql.query.table_functions import alias_columns
@@ -69,6 +69,8 @@ def read_source(node: exp.Expr, scope: Scope) -> None:
         _name(*found, alias, scope)
     else:
         table_functions.add_function(node, scope)
+    if clause := node.args.get("match"):
+        match_recognize(clause, scope)
     _pivot_all(node.args.get("pivots") or (), scope, first)
     _read_joins(node, scope, first)
 

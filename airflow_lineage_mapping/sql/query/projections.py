@@ -2,15 +2,23 @@
 
 from __future__ import annotations
 
+import re
+
 from sqlglot import exp
 
 from airflow_lineage_mapping.sql.flow import TRANSFORMATION, Column, Flow, Item, Relation, flow_of
-from airflow_lineage_mapping.sql.query.expressions import trace
+from airflow_lineage_mapping.sql.query.expressions import function_name, trace
 from airflow_lineage_mapping.sql.query.scope import Scope
-from airflow_lineage_mapping.sql.query.stars import expand_star, is_star, like, matching
+from airflow_lineage_mapping.sql.query.stars import (
+    expand_star,
+    is_star,
+    like,
+    matching,
+    matching_pattern,
+)
 from airflow_lineage_mapping.sql.query.table_functions import generated_columns
 
-_GENERATORS = (exp.Explode, exp.Inline, exp.Stack, exp.QueryTransform)
+_GENERATOR = re.compile(r"(?:pos)?explode(?:outer)?|inline|stack|querytransform|jsontuple")
 _PLAIN_FUNCTIONS = {"sum", "count", "min", "max", "avg", "coalesce", "lower", "upper", "round"}
 _PLAIN_FUNCTIONS |= {"abs", "case", "concat", "greatest", "least", "nullif", "rank", "lag", "lead"}
 
@@ -51,7 +59,11 @@ def _unaliased(node: exp.Expr, scope: Scope) -> list[Item]:
     if is_star(node):
         return expand_star(node, scope, trace)
     if kind is exp.Column:
+        if scope.context.traits.generators and ".+" in node.name:  # Hive's `(day|hour)?+.+`
+            return matching_pattern(f"(?i)^(?:{node.name})$", scope)
         return [Column(scope.context.name_of(node), trace(node, scope))]
+    if kind is exp.EQ and scope.context.traits.transact and node.this.is_string:  # 'name' = a
+        return [Column(scope.context.name_of(node.this), trace(node.expression, scope))]
     if kind is exp.Aliases:
         names = [scope.context.name_of(name) for name in node.expressions]
         if is_star(node.this):
@@ -59,7 +71,7 @@ def _unaliased(node: exp.Expr, scope: Scope) -> list[Item]:
         return generated_columns(node.this, names, scope)
     if kind in (exp.Like, exp.ILike) and is_star(node.this):
         return matching(expand_star(node.this, scope, trace), like(node.expression.name))
-    if isinstance(node, _GENERATORS) and scope.context.traits.generators:
+    if scope.context.traits.generators and _GENERATOR.fullmatch(function_name(node)):
         return Relation(generated_columns(node, [], scope)).starred()
     if many := _for_each_column(node, scope):
         return many

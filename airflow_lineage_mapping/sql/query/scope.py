@@ -24,7 +24,7 @@ from airflow_lineage_mapping.sql.flow import (
     Relation,
     pick_wildcard,
 )
-from airflow_lineage_mapping.sql.text.lexer import BOUND, UNKNOWN
+from airflow_lineage_mapping.sql.text.lexer import BOUND, UNKNOWN, UNPARSED
 
 _NO_COLUMNS = {"default", "nextval", "currval", "current_user", "session_user", "current_role"}
 _NO_COLUMNS |= {"current_schema", "current_catalog", "localtime", "localtimestamp", UNKNOWN}
@@ -168,6 +168,8 @@ class Scope:
 
     def _bare(self, name: str) -> Flow | None:
         folded = name.lower()
+        if folded == UNPARSED:
+            return self.context.gap("The arguments of a function are not understood.")
         if folded.startswith(BOUND):
             return self.context.variables.get(folded.removeprefix(BOUND), NOTHING)
         for scope in self.chain():
@@ -192,7 +194,12 @@ class Scope:
             return row.as_value()
         if not wildcards:
             return None
-        if folded in context.variables or folded in context.pseudo_columns or folded in _NO_COLUMNS:
+        if (
+            folded in context.variables
+            or folded in context.pseudo_columns
+            or folded in _NO_COLUMNS
+            or UNKNOWN in folded
+        ):
             return None
         if not is_seen and self.outer and any(s.known(name) for s in self.outer.chain()):
             if not tables:

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
@@ -45,6 +46,8 @@ def expand_star(node: exp.Expr, scope: Scope, trace: Trace) -> list[Item]:
     relation = scope.source(".".join(path))
     if relation is None:
         items = _fields(scope.resolve(path))
+    elif scope.context.traits.unnests_paths and any(w.weak for w in relation.wildcards):
+        items = [replace(wildcard, weak=False) for wildcard in relation.wildcards]
     else:
         items = relation.starred()
     return _modified(items, node.this, scope, trace)
@@ -128,10 +131,12 @@ def _chosen(choice: exp.Expr, scope: Scope, trace: Trace) -> list[Item]:
     if isinstance(choice, exp.Array):
         names = map(scope.context.name_of, choice.expressions)
         return [Column(name, scope.resolve([name])) for name in names]
-    # A repeated group can take exponential time to match.
-    if choice.is_string and not re.search(r"\)[*+{]", choice.name):
-        try:
-            return matching(scope.starred(), re.compile(choice.name).search)
-        except re.error:
-            pass
-    return [unknown_columns(scope, "COLUMNS(...)")]
+    return matching_pattern(choice.name if choice.is_string else None, scope)
+
+
+def matching_pattern(pattern: str | None, scope: Scope) -> list[Item]:
+    # A repeated group, or many repeats, can take very long to match.
+    if pattern and not re.search(r"\)[*+{]", pattern) and len(re.findall(r"[*+?{]", pattern)) < 7:
+        with suppress(re.error):
+            return matching(scope.starred(), re.compile(pattern).search)
+    return [unknown_columns(scope, "a pattern of names")]

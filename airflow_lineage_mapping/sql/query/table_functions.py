@@ -183,10 +183,10 @@ def generated_columns(
     declared = _declared(call, scope)
     own = next((spec.split() for pattern, spec in _COLUMNS if re.fullmatch(pattern, function)), [])
     if (
-        source is NOTHING
-        and not (own or declared or _SCALARS.fullmatch(function))
-        or call.find(exp.Table)
-        and not call.find(exp.Select)
+        (source is NOTHING
+        and not (own or declared or _SCALARS.fullmatch(function)))
+        or (call.find(exp.Table)
+        and not call.find(exp.Select))
     ):
         return _opaque(call, names, scope)
     if function == "inline":

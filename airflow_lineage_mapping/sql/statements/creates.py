@@ -68,7 +68,7 @@ def create(span: Span, scope: Scope) -> None:
     table = start_table(name, layout, scope, temporary=temporary, keeps=bool(if_missing))
     table.generated, table.is_view = generated, is_view
     table.change = "OVERWRITE" if verb.find("REPLACE|ALTER") else "CREATE"
-    is_empty = span.find("WITH NO DATA") or has_no_rows(body)
+    is_empty = span.find("WITH NO DATA|EMPTY AS") or has_no_rows(body)
     if source and (is_view or not is_empty):
         table.write(items, source.rows, context.place)
         context.note_reads(source.rows)

@@ -127,7 +127,7 @@ def _source(body: Span, scope: Scope) -> tuple[Relation, exp.Expr | None, Span]:
         return Relation([unknown_columns(scope, "a procedure's result")]), None, row_alias
     if body.take("SET"):
         return Relation(assigned_columns(assignments(body, scope), scope)), None, row_alias
-    if body.starts("VALUES?") and not body.find("UNION") or not body.is_query():
+    if (body.starts("VALUES?") and not body.find("UNION")) or not body.is_query():
         body.take("VALUES?")
         return Relation(values(body, scope)), None, row_alias
     node = fragments.parse_query(body, scope)

@@ -17,7 +17,7 @@ def use(span: Span, scope: Scope) -> None:
     span.take("USE|DATABASE")
     if span.starts(rf"(?:WAREHOUSE|ROLE|SECONDARY) {WORD}"):
         return
-    kind = span.take(rf"(?:CATALOG|DATABASE|SCHEMA|NAMESPACE)(?= \S)").mask
+    kind = span.take(r"(?:CATALOG|DATABASE|SCHEMA|NAMESPACE)(?= \S)").mask
     name = span.take_name()
     is_database = kind == "CATALOG" or (traits.uses_database and kind in ("", "DATABASE"))
     if traits.attaches:

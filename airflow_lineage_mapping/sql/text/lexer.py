@@ -11,6 +11,7 @@ from functools import cache
 
 from airflow_lineage_mapping.sql.dialects import Traits
 from airflow_lineage_mapping.sql.limits import Deadline
+from airflow_lineage_mapping.sql.text.rewrites import rewritten
 from airflow_lineage_mapping.sql.text.span import Span
 
 #: Stands for a bound or masked value. A string parses wherever a value may be.
@@ -18,6 +19,8 @@ VALUE = "'?'"
 #: Stands for a masked or unrendered piece of a name.
 UNKNOWN = "__unknown__"
 
+#: Stands for a call that could not be parsed.
+UNPARSED = "__unparsed__"
 #: ``:name`` becomes a plain word with this prefix, because it may be a variable.
 BOUND = "__bound__"
 
@@ -142,4 +145,4 @@ def read_script(sql: str, traits: Traits, deadline: Deadline) -> Span:
     mask = "".join(masks) + sql[done:]
     # Upper-casing other letters can change the length.
     mask = (mask if mask.isascii() else _NON_ASCII.sub("_", mask)).upper()
-    return Span("".join(texts) + sql[done:], mask)
+    return rewritten(Span("".join(texts) + sql[done:], mask), traits.parsers[0])

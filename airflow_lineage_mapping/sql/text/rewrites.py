@@ -1,0 +1,69 @@
+"""Valid syntax that sqlglot refuses or misreads, and something with the same lineage to say instead."""
+
+from __future__ import annotations
+
+import re
+from functools import cache
+
+from airflow_lineage_mapping.sql.text.span import NAME, STRING, WORD, Span, compiled
+
+#: Marks a method that was turned into a function, for descriptions to turn back.
+METHOD = "__method__"
+
+_UNIT = r"(?:YEAR|MONTH|DAY|HOUR|MINUTE|SECOND)(?: \(\d\))?"
+# The dialects that parse first, a pattern, and its replacement, in which \1 is the first group.
+_REWRITES = [
+    # sqlglot forgets which names were columns in what stands before a method.
+    ("oracle tsql duckdb", r"\)\.(\w++)(?=\()", rf") + {METHOD}\1"),
+    ("teradata", r"\( (?:NOT )?(?:CASESPECIFIC|CS|UPPERCASE|UC) \)|WITH TIES", ""),
+    ("teradata", rf"\) {_UNIT} TO {_UNIT}", ")"),
+    ("teradata", rf"\( NAMED ({WORD}) \)", r" AS \1"),
+    ("teradata", rf"\( (?:\w++ , )?(?:FORMAT|TITLE) {STRING} \)", ""),
+    ("teradata", r"RESET WHEN", ","),
+    ("teradata", r"\*\*", "*"),
+    ("oracle", r"PARTITION BY \([^()]*+\)(?= (?:LEFT|RIGHT) (?:OUTER )?JOIN\b)", ""),
+    ("oracle", rf"({STRING}) RETURNING \w++(?: \([\d,\s]++\))?(?= \))", r"\1"),
+    ("tsql", r"(?:WITH )?\( NOLOCK \)", " "),
+    ("mysql", r"SQL_(?:CALC_FOUND_ROWS|NO_CACHE|CACHE|\w+_RESULT)", ""),
+    ("tsql", r"WITH XMLNAMESPACES \([^()]*+\) ,", "WITH"),
+    ("tsql", r"WITH XMLNAMESPACES \([^()]*+\)", ""),
+    ("duckdb", r"USING KEY \([^()]*+\)", ""),
+    ("databricks spark", rf"(?<=FROM\s|JOIN\s)STREAM \( ({NAME}) \)", r"\1"),
+    ("databricks spark", r"(?<=FROM\s|JOIN\s)STREAM(?=\s++\w++[.(])", ""),
+    ("databricks spark", rf"TABLE_CHANGES \( ({STRING}) ,[^()]*+\)", r"IDENTIFIER(\1)"),
+]
+# DuckDB's PIVOT t ON key IN (1 AS low): only the name matters.
+_PIVOT_VALUES = rf"PIVOT\b[^;]{{0,2000}}? ON (?:{NAME} , )*{NAME} IN \(([^()]*? AS [^()]*+)\)"
+_PIVOT_VALUE = rf"(?:{STRING}|[\w.-]++) AS ({WORD})"
+
+
+@cache
+def _rules(dialect: str) -> list[tuple[str, str]]:
+    return [(old, new) for dialects, old, new in _REWRITES if dialect in dialects.split()]
+
+
+def rewritten(script: Span, dialect: str) -> Span:
+    for pattern, template in _rules(dialect):
+        script = _substituted(script, compiled(pattern), template)
+    if dialect == "duckdb" and "PIVOT" in script.mask:
+        for found in reversed(list(compiled(_PIVOT_VALUES).finditer(script.mask))):
+            start, end = found.span(1)
+            values = Span(script.text[start:end], script.mask[start:end])
+            values = _substituted(values, compiled(_PIVOT_VALUE), r"\1")
+            script = Span(
+                script.text[:start] + values.text + script.text[end:],
+                script.mask[:start] + values.mask + script.mask[end:],
+            )
+    return script
+
+
+def _substituted(span: Span, pattern: re.Pattern[str], template: str) -> Span:
+    texts, masks, done = [], [], 0
+    for found in pattern.finditer(span.mask):
+        start, end = found.span()
+        first = slice(*found.span(1)) if pattern.groups else slice(0)
+        lines = "\n" * found[0].count("\n")
+        texts += span.text[done:start], template.replace(r"\1", span.text[first]), lines
+        masks += span.mask[done:start], template.upper().replace(r"\1", span.mask[first]), lines
+        done = end
+    return Span("".join(texts) + span.text[done:], "".join(masks) + span.mask[done:])
