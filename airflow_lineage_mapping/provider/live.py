@@ -12,12 +12,10 @@ from typing import Any
 from airflow_lineage_mapping.events import Event, Json, job_type, run_facet
 from airflow_lineage_mapping.facets import CONTEXT, set_facet
 from airflow_lineage_mapping.provider import parser_patch
-from airflow_lineage_mapping.provider.credentials import connection_secret, known_secrets
 from airflow_lineage_mapping.provider.task_flow import describe_task
 from airflow_lineage_mapping.provider.task_sql import TaskSql
+from airflow_lineage_mapping.provider.task_states import restore_task_states
 from airflow_lineage_mapping.provider.triggers import triggered_by
-
-__all__ = ["add_context", "connection_secret", "known_secrets", "task_ends", "task_starts"]
 
 
 class _Attempt:
@@ -71,6 +69,7 @@ def add_context(event: Event) -> None:
     if "run" not in event:
         return
     if job_type(event) == "DAG":
+        restore_task_states(event)
         parent = triggered_by(event)
         found = {"triggeredBy": parent} if parent else {}
     else:

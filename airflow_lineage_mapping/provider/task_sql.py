@@ -76,7 +76,11 @@ class TaskSql:
         if not text or not self._statements or _conn_id(hook) != _conn_id(self._hook):
             return False
         bare = text.strip().rstrip(";")
-        return any(bare in own for own in self._statements) or _normalized([text]) in self._own
+        if any(bare in own for own in self._statements):
+            return True
+        # An operator that splits its SQL sends it without the comments.
+        has_comments = any(mark in own for own in self._statements for mark in ("--", "/*", "#"))
+        return has_comments and (_normalized([text]) or bare) in self._own
 
     @cached_property
     def _own(self) -> str:
@@ -101,8 +105,13 @@ def _conn_id(hook: Any) -> str | None:
 def _normalized(statements: list[str]) -> str:
     """As the ``sql`` facet has it: without comments, and joined by semicolons."""
     from airflow.providers.openlineage.sqlparser import SQLParser
+    from sqlparse.exceptions import SQLParseError
 
-    return SQLParser.normalize_sql(statements)
+    try:
+        return SQLParser.normalize_sql(statements)
+    except SQLParseError:
+        # sqlparse refuses long statements, and then there is no facet to agree with.
+        return ""
 
 
 def _undo_masking(event: Event, statements: list[str]) -> None:
@@ -110,5 +119,5 @@ def _undo_masking(event: Event, statements: list[str]) -> None:
     sql = job_facet(event, "sql")
     if MASK in sql.get("query", ""):
         original = _normalized(statements)
-        if all(part in original for part in sql["query"].split(MASK)):
+        if original and all(part in original for part in sql["query"].split(MASK)):
             sql["query"] = original

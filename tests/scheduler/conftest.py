@@ -11,7 +11,7 @@ from tests.scheduler.reading import DAGS, connection
 from tests.support.catalog import Catalog
 
 SECRETS = {
-    "password": "k9Zq2/x@w7'Lp",
+    "password": "k9Zq2/x@w7#Lp",
     "salt_secret": "made-up-salt",
     "partner_token": "pepperpot",
     "catalog": "catalog-key-3141",

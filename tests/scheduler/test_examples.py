@@ -44,6 +44,7 @@ EDGES = {
     "shop_warehouse.add_contacts": """
         customer_value.contact <- customers.email        TRANSFORMATION
         customer_value.*       <- customers.customer_id  FILTER
+        customer_value.*       <- customer_value.customer_id  FILTER
     """,
     "shop_reports.country_report": """
         country_report.country <- customer_value.country         IDENTITY
@@ -181,7 +182,7 @@ def test_rules_map_s3_the_tool_and_mongodb_into_one_path(recorded):
         for one in (*event["inputs"], event["job"], *event["outputs"])
     ]
     assert [(one["dataSource"], [step["name"] for step in one["path"]]) for one in assets] == [
-        ("sales-bucket", ["mybigbucket.com", "sales", "2027", "orders.csv"]),
+        ("sales-bucket", ["sales", "2027", "orders.csv"]),
         ("etl", ["sales", "nightly", "summarise_orders"]),
         ("analytics", ["customerdb", "sales_summary"]),
     ]

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 from types import SimpleNamespace
 
+import httpx
 import pytest
 from playwright.sync_api import expect
 
@@ -80,11 +81,10 @@ def test_anonymous_requests_get_nothing(tab, airflow):
     sign_in(tab, airflow, "viewer")
     paths = api(tab, airflow, "openapi.json").json()["paths"]
     assert len(paths) > 10
-    tab.context.clear_cookies()
     for path in ("/", "/api/v1/openapi.json", "/page/main.js", *paths):
-        answer = tab.request.get(airflow.page + re.sub(r"\{.*\}", "1", path[1:]))
-        assert (path, answer.status) == (path, 401)
-        assert "dw.raw" not in answer.text()
+        answer = httpx.get(airflow.page + re.sub(r"\{.*\}", "1", path[1:]), trust_env=False)
+        assert (path, answer.status_code) == (path, 401)
+        assert "dw.raw" not in answer.text
 
 
 def test_a_shared_link_survives_the_login(tab, airflow):
@@ -122,8 +122,9 @@ def test_a_task_links_to_its_lineage(tab, airflow):
 def test_a_restricted_user_sees_only_their_dags(tab, airflow):
     sign_in(tab, airflow, "viewer")
     (hidden, *_) = api(tab, airflow, "events?dag=payroll").json()["events"]
-    tab.context.clear_cookies()
+    # An answer that is still on its way would set the cookie again.
     tab.goto("about:blank")
+    tab.context.clear_cookies()
     sign_in(tab, airflow, "shop")
     expect(tab.get_by_role("button", name="dw.mart.revenue in")).to_be_visible()
     expect(tab.locator(".note")).to_contain_text("only the DAGs that you may read")

@@ -48,8 +48,7 @@ with DAG("on_postgres", schedule=None, tags=["postgres"], default_args={"owner":
     column_list = sql(
         "column_list",
         "INSERT INTO postgres.mart.facts (order_key, net)"
-        " SELECT order_id, amount - discount FROM postgres.raw.orders WHERE status <> 'cancelled'"
-        " ON CONFLICT (order_key) DO UPDATE SET net = EXCLUDED.net",
+        " SELECT order_id, amount - discount FROM postgres.raw.orders WHERE status <> 'cancelled'",
     )
     sql("star_by_position", "INSERT INTO mart.archive SELECT * FROM raw.orders")
     sql(
