@@ -1,0 +1,52 @@
+"""The relay's peak memory as it takes in a backlog during an outage, and then delivers it."""
+
+from __future__ import annotations
+
+import tempfile
+import time
+from pathlib import Path
+
+from airflow_lineage_mapping.events import encode
+from airflow_lineage_mapping.plain import to_plain
+from airflow_lineage_mapping.relay import control
+from airflow_lineage_mapping.settings import Settings
+from benchmarks.task_events import task_events
+from tests.support.catalog import Catalog
+from tests.support.relay import Host
+from tests.support.services import wait_for
+
+
+def measure(count: int) -> None:
+    with Catalog(503) as catalog, tempfile.TemporaryDirectory() as folder:
+        host = Host(Path(folder), destinations={"catalog": {"type": "http", "url": catalog.url}})
+        for event in task_events(count):
+            host.spool.write(encode(to_plain(event)))
+        peak = 0
+
+        def sample(done: bool) -> bool:
+            nonlocal peak
+            processes = [host.relay(), *host.relay().children()]
+            peak = max(peak, sum(process.memory_info().rss for process in processes))
+            for request in catalog.requests[-5000:]:
+                request.body = b""
+            time.sleep(0.1)
+            return done
+
+        started = time.monotonic()
+        control.wake(Settings(host.file))
+        wait_for(lambda: sample(host.spool.is_empty()), timeout=900)
+        stored = time.monotonic()
+        catalog.answer = 201
+        wait_for(lambda: sample(len(catalog.accepted) >= count), timeout=900)
+        host.stop()
+        delivering = catalog.accepted[-1].at - catalog.accepted[0].at
+        size = sum(file.stat().st_size for file in host.state_dir.glob("*.db"))
+        rates = f"{count / (stored - started):.0f} | {count / delivering:.0f}"
+        print(f"| {count:,} | {peak / 1e6:.0f} | {rates} | {size / count / 1e3:.1f} |")
+
+
+if __name__ == "__main__":
+    print("| Queued | Both processes, MB | Stored a second | Delivered a second | KB an event |")
+    print("|--:|--:|--:|--:|--:|")
+    measure(10_000)
+    measure(100_000)
