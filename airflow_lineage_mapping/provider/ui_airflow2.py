@@ -10,7 +10,7 @@ from typing import Any
 from urllib.parse import urlencode, urlsplit
 
 from airflow.configuration import conf
-from airflow.models.baseoperatorlink import BaseOperatorLink  # type: ignore[import-not-found]
+from airflow.models.baseoperatorlink import BaseOperatorLink
 
 from airflow_lineage_mapping.settings import Settings
 
@@ -29,7 +29,7 @@ class _LazyViews:
         yield {"name": "DAG Dependencies", "label": "Lineage", "view": LineageView(self._settings)}
 
 
-class LineageLink(BaseOperatorLink):  # type: ignore[misc]
+class LineageLink(BaseOperatorLink):
     name = "Lineage"
 
     def get_link(self, operator: Any, *, ti_key: Any) -> str:

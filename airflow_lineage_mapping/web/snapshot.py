@@ -101,7 +101,8 @@ class _History:
         asset_ids = {identity(asset): key for key, asset in assets.items()}
         job_ids = {identity(job): key for key, job in jobs.items()}
         found = self._newest("events", MOST_EVENTS, newest_first=True, bodies=False)
-        rows, bodies, size = [], {}, 0
+        rows: list[Json] = []
+        bodies, size = {}, 0
         for row in sorted(found, key=lambda event: -event["id"]):
             if size > _MOST_EVENT_BYTES or len(rows) == MOST_EVENTS:
                 self.is_cut = True
