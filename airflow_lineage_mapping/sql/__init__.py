@@ -41,8 +41,9 @@ def analyze(
 
     ``dialect`` is any name that ``dialect_for`` knows; with another, or none, the SQL is read as
     standard SQL. A table's name is completed with the defaults that are given, and no others. Where
-    names have two parts (MySQL, Oracle, Hive), either default gives the first. ``default_target`` is the dotted table that the script's last bare SELECT
-    fills, as for a dbt model. ``procedures`` gives CALL and EXEC their lineage.
+    names have two parts (MySQL, Oracle, Hive), either default gives the first. ``default_target``
+    is the dotted table that the script's last bare SELECT fills, as for a dbt model.
+    ``procedures`` gives CALL and EXEC their lineage.
     """
     from airflow_lineage_mapping.sql.catalog import Catalog
     from airflow_lineage_mapping.sql.script import analyze_script

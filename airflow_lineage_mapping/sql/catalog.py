@@ -55,7 +55,7 @@ class Catalog:
         self._found: dict[Parts, tuple[Parts, Sequence[str] | None]] = {}
 
     def _default(self, name: str) -> str:
-        """Snowflake and Oracle read a connection's ``sales`` as SALES; PostgreSQL keeps ``Sales``."""
+        """Snowflake reads a connection's ``sales`` as SALES; PostgreSQL keeps ``Sales``."""
         if name.startswith('"'):
             return self.normal(name.strip('"'), True)
         return self.normal(name, quoted=not self.normal("a", False).isupper())

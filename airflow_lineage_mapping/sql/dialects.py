@@ -81,7 +81,7 @@ class Traits:
     generators: bool = False
     #: ``max(COLUMNS(*))`` is one item for each column.
     column_macros: bool = False
-    #: PIVOT's names for ``sum(x) AS s`` and ``'a'``: a_s, 'a'_s, s_a, or a unless there are several.
+    #: PIVOT's names for ``sum(x) AS s`` and ``'a'``: a_s, 'a'_s, s_a, or a if s is alone.
     pivot_names: Literal["suffix", "quoted", "prefix", "short"] = "suffix"
     #: UNPIVOT puts the values before the names.
     unpivot_values_first: bool = False

@@ -10,9 +10,9 @@ import re
 from bisect import bisect_left
 from functools import cache, cached_property, lru_cache
 
-from sqlglot import Dialect, ErrorLevel, Generator, Parser, Tokenizer, exp
+from sqlglot import Dialect, ErrorLevel, Generator, Parser, Tokenizer, TokenType, exp
 from sqlglot.errors import ParseError, TokenError
-from sqlglot.tokens import Token, TokenType
+from sqlglot.tokenizer_core import Token
 
 from airflow_lineage_mapping.sql import limits
 from airflow_lineage_mapping.sql.dialects import Traits

@@ -1,4 +1,4 @@
-"""Run through a script's statements. One that fails becomes a problem, and the others still count."""
+"""Run through a script's statements. One that fails becomes a problem; the others count."""
 
 from __future__ import annotations
 

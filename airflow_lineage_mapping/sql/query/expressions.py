@@ -93,7 +93,8 @@ def _struct(node: exp.Expr, scope: Scope) -> Flow:
             items += expand_star(member, scope, trace)
         else:
             named = member.args.get("alias") or (member if type(member) is exp.Column else None)
-            items.append(Column(named and scope.context.name_of(named), trace(member, scope)))
+            name = scope.context.name_of(named) if named else None
+            items.append(Column(name, trace(member, scope)))
     struct = Relation(items)
     if (
         type(array := node.parent) is exp.Array
@@ -120,7 +121,8 @@ class _Walk:
         while stack:
             node, how = stack.pop()
             count += 1
-            if rule := _rule_for(type(node)):
+            kind: type = type(node)
+            if rule := _rule_for(kind):
                 rule(self, node, how)
         self.scope.context.nodes += count
 

@@ -49,7 +49,7 @@ class Scope:
         #: The select items that may be used by name, in lower case; a function if not yet traced.
         self.aliases: dict[str, Flow | Callable[[], Flow]] = {}
         #: Whether an alias hides a known column ("first"). If not: whether it comes before a column
-        #: that a table with no schema may have ("second"), after it ("last"), or either may be meant.
+        #: that a table with no schema may have ("second"), after it ("last"), or either ("unsure").
         self.alias_rule: Literal["first", "second", "last", "unsure"]
         self.alias_rule = "first" if context.traits.alias_wins else "second"
         self.windows: dict[str, exp.Expr] = {}

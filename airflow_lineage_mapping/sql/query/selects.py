@@ -120,7 +120,20 @@ def _select(node: exp.Expr, scope: Scope) -> Relation:
     if left_out := args.get("exclude"):
         items = without(items, {scope.context.name_of(name).lower() for name in left_out})
 
-    usual = scope.alias_rule
+    _filter_and_group(node, items, scope)
+    _order(node, items, scope)
+    if node.text("kind").upper() == "VALUE" and len(items) == 1:  # BigQuery's SELECT AS VALUE
+        struct = flow_of(items[0])
+        if (shape := struct.shape()) is not None:
+            items = [
+                Column(c.name, struct.field(c.name)) if isinstance(c, Column) and c.name else c
+                for c in shape.items
+            ]
+    return Relation(items, scope.rows, table)
+
+
+def _filter_and_group(node: exp.Expr, items: list[Item], scope: Scope) -> None:
+    args, usual = node.args, scope.alias_rule
     if scope.context.traits.lateral_aliases == "none":
         scope.alias_rule = "last"
     for key in ("prewhere", "where"):
@@ -135,15 +148,6 @@ def _select(node: exp.Expr, scope: Scope) -> Relation:
     for key in ("having", "qualify"):
         if clause := args.get(key):
             add_condition(clause.this, scope, FILTER)
-    _order(node, items, scope)
-    if node.text("kind").upper() == "VALUE" and len(items) == 1:  # BigQuery's SELECT AS VALUE
-        struct = flow_of(items[0])
-        if (shape := struct.shape()) is not None:
-            items = [
-                Column(c.name, struct.field(c.name)) if isinstance(c, Column) and c.name else c
-                for c in shape.items
-            ]
-    return Relation(items, scope.rows, table)
 
 
 def _bring_in_macros(scope: Scope) -> None:

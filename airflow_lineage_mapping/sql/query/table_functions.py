@@ -72,9 +72,12 @@ def add_function(node: exp.Expr, scope: Scope) -> None:
         scope.add(files.renamed(names) if names else files, label or "")
         return
     if type(call) is exp.Unnest and scope.context.traits.unnests_paths and len(names) < 2:
-        _add_elements(_array(call, scope), (names or [label])[0], call.args.get("offset"), scope)
+        _add_elements(
+            _array(call, scope), names[0] if names else label, call.args.get("offset"), scope
+        )
         return
     offset = call.args.get("offset") or node.args.get("ordinality")
+    position: str | None
     if isinstance(offset, exp.Expr):
         position = scope.context.name_of(offset)
     elif offset and len(names) > max(len(call.expressions), 1) - (type(call) is not exp.Unnest):
@@ -182,11 +185,8 @@ def generated_columns(
     )
     declared = _declared(call, scope)
     own = next((spec.split() for pattern, spec in _COLUMNS if re.fullmatch(pattern, function)), [])
-    if (
-        (source is NOTHING
-        and not (own or declared or _SCALARS.fullmatch(function)))
-        or (call.find(exp.Table)
-        and not call.find(exp.Select))
+    if (source is NOTHING and not (own or declared or _SCALARS.fullmatch(function))) or (
+        call.find(exp.Table) and not call.find(exp.Select)
     ):
         return _opaque(call, names, scope)
     if function == "inline":

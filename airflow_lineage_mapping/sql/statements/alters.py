@@ -138,11 +138,11 @@ def alter(span: Span, scope: Scope) -> None:
     name = span.take_name()
     table = scope.context.catalog.table(name)
     span.take(_CLUSTER)
-    if verb := span.take("UPDATE(?! STATISTICS| INDEXES)|DELETE(?= WHERE)"):  # ClickHouse
-        if verb.mask == "UPDATE":
-            changes.update(verb + written + words("SET") + span, scope)
+    if mutation := span.take("UPDATE(?! STATISTICS| INDEXES)|DELETE(?= WHERE)"):  # ClickHouse
+        if mutation.mask == "UPDATE":
+            changes.update(mutation + written + words("SET") + span, scope)
         else:
-            changes.delete(verb + written + span, scope)
+            changes.delete(mutation + written + span, scope)
     elif not _moves_rows(span, table, scope):
         verb = ""
         for action in span.split():
@@ -157,7 +157,8 @@ def _moves_rows(action: Span, table: Table, scope: Scope) -> bool:
     context = scope.context
     into = action.starts(rf"(?:SWITCH|MOVE PARTITION)\b.*? TO (?:TABLE )?(?!DISK|VOLUME)({NAME})")
     found = into or action.starts(
-        rf"(?:APPEND FROM|(?:REPLACE|ATTACH) PARTITION\b.*? FROM|EXCHANGE \w*PARTITION\b.*? TABLE) ({NAME})"
+        r"(?:APPEND FROM|(?:REPLACE|ATTACH) PARTITION\b.*? FROM|EXCHANGE \w*PARTITION\b.*? TABLE)"
+        rf" ({NAME})"
     )
     if not found:
         return False

@@ -36,7 +36,8 @@ from airflow_lineage_mapping.sql.tables import Table
 from airflow_lineage_mapping.sql.text.span import GROUP, NAME, WORD, Span, words
 
 _VERB = (
-    r"(?:INSERT|INS|REPLACE|UPSERT)(?: OR \w+)?(?: (?:LOW_PRIORITY|HIGH_PRIORITY|DELAYED|IGNORE)\b)*"
+    r"(?:INSERT|INS|REPLACE|UPSERT)(?: OR \w+)?"
+    r"(?: (?:LOW_PRIORITY|HIGH_PRIORITY|DELAYED|IGNORE)\b)*"
     rf"(?: TOP {GROUP}(?: PERCENT)?)?(?: WITH SCHEMA EVOLUTION)?"
 )
 _BODY = r"SELECT|SEL|WITH(?! \()|VALUES?|TABLE|FROM|DEFAULT VALUES|SET|EXEC|EXECUTE|FORMAT"
@@ -227,9 +228,9 @@ def _on_conflict(
                 name = scope.context.normal(*key.take_name()[-1])
                 flows = (side.known_or_open(name) for side in (proposed, target))
                 scope.rows.parts += [(JOIN, flow) for flow in flows if flow]
-        update = conflict.after("DO UPDATE SET").clauses("WHERE")
-        items += assigned_columns(assignments(update[""], scope), scope)
-        fragments.add_filter(update.get("WHERE"), scope)
+        action = conflict.after("DO UPDATE SET").clauses("WHERE")
+        items += assigned_columns(assignments(action[""], scope), scope)
+        fragments.add_filter(action.get("WHERE"), scope)
     return items
 
 

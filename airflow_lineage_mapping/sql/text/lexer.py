@@ -34,6 +34,7 @@ _PLACEHOLDERS = (
 )
 # Not after a value or a bracket: x::int, doc:key, {'a' :b} and list[:n] hold no placeholder.
 _BOUND = r""":(?<![\w:\[\])'"`]:)(?<!['"\]]\s:)\w++"""
+_BRACKETED = r"[qQ]'(?<!\w..)(?:\[.*?\]|\{.*?\}|\(.*?\)|<.*?>|(?P<mark>[^\w\s']).*?(?P=mark))'"
 _DELIMITER = re.compile(
     r"^[ \t]*+DELIMITER[ \t]++([;$/|#@]++)[ \t\r]*+$(.*?)(?=^[ \t]*+DELIMITER\b|\Z)",
     re.I | re.M | re.S,
@@ -68,7 +69,7 @@ def _patterns(traits: Traits) -> tuple[re.Pattern[str], re.Pattern[str]]:
     kinds = {
         "comment": "|".join(rf"{start}[^\n\r]*+" for start in traits.line_comments),
         "block": r"/\*",
-        "bracketed": r"[qQ]'(?<!\w..)(?:\[.*?\]|\{.*?\}|\(.*?\)|<.*?>|(?P<mark>[^\w\s']).*?(?P=mark))'",
+        "bracketed": _BRACKETED,
         "string": "|".join(strings),
         "name": "|".join(names),
         "percent": "%%",

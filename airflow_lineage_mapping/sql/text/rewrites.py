@@ -1,4 +1,4 @@
-"""Valid syntax that sqlglot refuses or misreads, and something with the same lineage to say instead."""
+"""Valid syntax that sqlglot refuses or misreads, and what to say instead for the same lineage."""
 
 from __future__ import annotations
 
@@ -58,7 +58,9 @@ def rewritten(script: Span, dialect: str) -> Span:
 
 
 def _substituted(span: Span, pattern: re.Pattern[str], template: str) -> Span:
-    texts, masks, done = [], [], 0
+    texts: list[str] = []
+    masks: list[str] = []
+    done = 0
     for found in pattern.finditer(span.mask):
         start, end = found.span()
         first = slice(*found.span(1)) if pattern.groups else slice(0)
