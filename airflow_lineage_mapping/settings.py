@@ -23,6 +23,9 @@ VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
 YamlLoader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 _HIDDEN = re.compile("\ue000([0-9a-f]+)\ue001")
+_BLOCK = re.compile(r"\s*:.*(?:\n(?:[\s#-].*)?)*")
+# Starting the YAML parser in a fresh fork would be a fifth of a task's wait.
+_PLAIN_PATH = re.compile(r"""\w+: +(["']?)([\w.-]*/[\w./-]*)\1(?:\s+#.*)*\s*""")
 # Keys of the transport's JSON that belong to the OpenLineage client.
 _CLIENT_KEYS = ("type", "name", "priority")
 
@@ -100,8 +103,10 @@ class Settings:
         if key in self.inline or key not in self._text:
             return self.inline.get(key)
         # The key's own lines are far cheaper than a file with thousands of rules.
-        block = re.search(rf"^{key}\s*:.*(?:\n(?:[\s#-].*)?)*", self._text, re.MULTILINE)
-        for text in (block[0], self._text) if block else (self._text,):
+        block = _block_of(key, self._text)
+        if plain := _PLAIN_PATH.fullmatch(block):
+            return plain[2]
+        for text in filter(None, (block, self._text)):
             with suppress(yaml.YAMLError, AttributeError, ValueError):
                 return yaml.load(hide_variables(text), YamlLoader).get(key)
         return None
@@ -125,5 +130,14 @@ class Settings:
     @cached_property
     def _text(self) -> str:
         with suppress(OSError, UnicodeError):
-            return self.file.read_text("utf-8-sig") if self.file else ""
+            return self.file.read_bytes().decode().removeprefix("\ufeff") if self.file else ""
         return ""
+
+
+def _block_of(key: str, text: str) -> str:
+    """The lines of a top-level key, or nothing if it does not start a line."""
+    start = -1
+    while (start := f"\n{text}".find(f"\n{key}", start + 1)) >= 0:
+        if block := _BLOCK.match(text, start + len(key)):
+            return key + block[0]
+    return ""

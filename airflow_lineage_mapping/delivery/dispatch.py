@@ -147,7 +147,7 @@ class Dispatcher:
             raise
         shaped = self._bodies.pop(entry.id)
         if not shaped or isinstance(shaped, Refused):
-            self._pass_over(lane, shaped or None)
+            self._pass_over(lane, shaped if isinstance(shaped, Refused) else None)
             return
         if self._senders < self._schedule.in_flight:
             threading.Thread(target=self._send_requests, daemon=True).start()

@@ -37,10 +37,13 @@ class RelayReport(msgspec.Struct):
     last_error_at: float | None = None
 
 
+_decode_report = msgspec.json.Decoder(RelayReport).decode
+
+
 def report(state_dir: Path) -> RelayReport:
     found = RelayReport()
     with suppress(OSError, msgspec.DecodeError):
-        found = msgspec.json.decode((state_dir / _REPORT).read_bytes(), type=RelayReport)
+        found = _decode_report((state_dir / _REPORT).read_bytes())
     found.running = send(state_dir, None)
     return found
 

@@ -11,7 +11,8 @@ from hashlib import sha256
 import msgspec
 
 from airflow_lineage_mapping.config import Config, load_config
-from airflow_lineage_mapping.events import decode, encode, run_id
+from airflow_lineage_mapping.conform import conform, digest
+from airflow_lineage_mapping.events import decode
 from airflow_lineage_mapping.problems import UserError
 from airflow_lineage_mapping.relay.waiting import Watch, watching
 from airflow_lineage_mapping.settings import Settings
@@ -59,8 +60,6 @@ def _only_in_local_store(config: Config | None, watch: Watch | None) -> Iterator
 
 def _key(body: bytes) -> str:
     """The same for an event in the spool and, after intake has tidied it, in the store."""
-    with suppress(msgspec.DecodeError, AttributeError):
-        event = decode(body)
-        if run_id(event):
-            body = encode([run_id(event), event.get("eventType"), event.get("eventTime")])
+    with suppress(msgspec.DecodeError, RecursionError, UserError):
+        return digest(conform(decode(body)))
     return sha256(body).hexdigest()

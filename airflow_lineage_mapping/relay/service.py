@@ -164,7 +164,7 @@ class Relay:
         news = control.RelayReport(
             pid=os.getpid(),
             fingerprint=self._settings.fingerprint,
-            config_file=self._settings.file and str(self._settings.file),
+            config_file=self._settings.to_dict()["config"],
             problem=self._problem,
             wanted_connections=sorted(self._credentials.wanted()),
             last_error=self._work.error if self._work else None,

@@ -51,7 +51,8 @@ class Watch:
                 for name in self._config.destinations:
                     _, last = outbox.progress_of(connection, name)
                     waiting = counts.get((name, False), 0)
-                    found.append(Queue(name, waiting, last.last_error, last.last_error_at))
+                    failed_at = last.last_error_at.timestamp() if last.last_error_at else None
+                    found.append(Queue(name, waiting, last.last_error, failed_at))
         why = report.problem or report.last_error
         found.insert(0, Queue("the spool", unprocessed, why, report.last_error_at))
         return [queue for queue in found if queue.waiting]
