@@ -87,6 +87,13 @@ def prepare_host(settings: Settings) -> None:
         control.ask_to_stay(settings.state_dir)
 
 
+def resume(settings: Settings) -> None:
+    """Deliver what was pending when this host last went down, without waiting for a new event."""
+    with _never_failing("start the relay"):
+        if Spool(settings.state_dir).folder.exists():
+            _greet_relay(settings)
+
+
 def flush(settings: Settings, limit: float | None = None) -> None:
     """On a host whose disk ends with the task: wait for delivery, and log what is left."""
     with _never_failing("wait for delivery"):

@@ -14,7 +14,7 @@ from typing import Any
 from openlineage.client import OpenLineageClient
 
 import airflow_lineage_mapping.transport  # noqa: F401  The plugin loads it before the fork too.
-from benchmarks.remote_catalog import remote_catalog
+from benchmarks.remote_catalog import RemoteCatalog, remote_catalog
 from benchmarks.task_events import TRANSPORT, task_events
 from tests.support.relay import Host
 from tests.support.services import free_port
@@ -32,7 +32,10 @@ def fork_to_exit(transport: dict[str, Any], event: Any) -> float:
     return (time.perf_counter() - started) * 1000
 
 
-def compare(case: str, url: str, stock_samples: int, samples: int = 60) -> None:
+def compare(
+    case: str, catalog: RemoteCatalog | None, stock_samples: int, samples: int = 100
+) -> None:
+    url = catalog.url if catalog else f"http://127.0.0.1:{free_port()}/api/v1/lineage"
     with tempfile.TemporaryDirectory() as folder:
         host = Host(Path(folder), destinations={"catalog": {"type": "http", "url": url}})
         ours = {"type": TRANSPORT, "config": str(host.file)}
@@ -44,6 +47,8 @@ def compare(case: str, url: str, stock_samples: int, samples: int = 60) -> None:
                 times["http"].append(fork_to_exit(stock, event))
             times["file"].append(fork_to_exit(file, event))
             times["ours"].append(fork_to_exit(ours, event))
+        if catalog:
+            catalog.wait_for(samples + stock_samples)
         assert host.report().running
         host.stop()
     http, to_file, mine = map(statistics.median, times.values())
@@ -55,11 +60,10 @@ def main() -> None:
     logging.disable()
     print("| Catalog | `http` p50, ms | `file` p50 | Ours p50 | Ours, worst | Ours / `http` |")
     print("|---|--:|--:|--:|--:|--:|")
-    for case, delay, stock_samples in (("Healthy", 0, 60), ("200 ms a request", 0.2, 10)):
+    for case, delay, stock_samples in (("Healthy", 0, 100), ("200 ms a request", 0.2, 10)):
         with remote_catalog(delay) as catalog:
-            compare(case, catalog.url, stock_samples)
-            catalog.wait_for(60 + stock_samples)
-    compare("Down", f"http://127.0.0.1:{free_port()}/api/v1/lineage", 1)
+            compare(case, catalog, stock_samples)
+    compare("Down", None, 1)
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+from rich.filesize import decimal
 
 from airflow_lineage_mapping.cli.options import settings_of
 from airflow_lineage_mapping.cli.output import AsJson, print_json, print_table, printable
@@ -31,6 +32,7 @@ class _Host:
     spool: Backlog
     config: Config | None = None
     unprocessed: int = 0
+    store_bytes: int | None = None
     problems: list[str] = field(default_factory=list)
 
 
@@ -108,6 +110,7 @@ def _stored_statuses(settings: Settings, host: _Host) -> list[DestinationStatus]
         # A store that was made here could belong to the wrong user.
         if config and (config.store_url or Path(config.state_dir, DEFAULT_FILE).exists()):
             with Store.open(config) as store:
+                host.store_bytes = store.size()
                 with store.read() as connection:
                     host.unprocessed += inbox.count(connection)
                 return destination_status(store, config, names or None)
@@ -193,6 +196,9 @@ def _print(statuses: list[DestinationStatus], host: _Host, problems: dict[str, l
     print_table(("Destination", "Health", *counts, "Oldest", "Last success", "Last error"), rows)
     relay = f"running as process {host.relay.pid}" if host.relay.running else "not running"
     print(f"\nRelay: {relay}. Events not yet processed: {host.unprocessed:,}.")
+    if host.config and host.store_bytes:
+        limit = decimal(host.config.disk_limit)
+        print(f"Store: {decimal(host.store_bytes)}, with a disk_limit of {limit}.")
     own = (f"{name}: {problem}" for name, found in problems.items() for problem in found)
     for line in (*host.problems, *own):
         print(printable(line))

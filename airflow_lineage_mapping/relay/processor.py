@@ -47,18 +47,25 @@ class Processor:
         self._guard = CrashGuard(config.state_dir)
         self._intake = Intake(config, self._store, self._guard)
         self._tidy_at = 0.0
+        self._was_over_limit = False
 
     def step(self) -> int:
         """Handle one batch from each source, and say how many events that was."""
         if time.monotonic() >= self._tidy_at:
-            self._tidy_at = time.monotonic() + _TIDY_EVERY
-            self._spool.recover_abandoned()
-            expire(self._store, self._config)
+            self._tidy()
         with self._guard.batch():
             handled = self._take_spooled() + self._take_received()
         if not handled:
             self._guard.forget()
         return handled
+
+    def _tidy(self) -> None:
+        self._tidy_at = time.monotonic() + _TIDY_EVERY
+        self._spool.recover_abandoned()
+        over_limit = expire(self._store, self._config).over_limit
+        if over_limit and not self._was_over_limit:
+            log.warning("The store is over disk_limit. Undelivered events and the graph are kept.")
+        self._was_over_limit = over_limit
 
     def _take_spooled(self) -> int:
         batch = self._spool.oldest(_BATCH)

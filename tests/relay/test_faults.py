@@ -93,6 +93,20 @@ def test_damaged_spool_files_are_kept_aside_and_block_nothing(host, tmp_path):
     assert host.run("status").returncode == 1
 
 
+def test_over_the_disk_limit_undelivered_events_are_kept(make_host, catalog):
+    catalog.answer = 503
+    host = make_host(destinations=to(catalog), disk_limit="2KB")
+    host.emit(*(events := numbered(2, 2)))
+    wait_for(host.spool.is_empty)
+    # A relay tidies as it starts.
+    host.stop()
+    assert host.run("drain").returncode == 1
+    assert "over disk_limit" in (host.state_dir / "relay.log").read_text()
+    assert "with a disk_limit of 2.0 kB" in host.run("status").stdout
+    catalog.answer = 201
+    assert_all_arrive(events, lambda: catalog.events)
+
+
 def test_events_wait_in_the_spool_while_the_store_cannot_grow(make_host, catalog):
     host = make_host(destinations=to(catalog))
     events = numbered(5, 20)

@@ -9,6 +9,7 @@ import pytest
 
 import airflow_lineage_mapping
 from airflow_lineage_mapping import transport
+from airflow_lineage_mapping.events import encode
 from airflow_lineage_mapping.relay import control
 from airflow_lineage_mapping.relay.post import Post
 from airflow_lineage_mapping.relay.service import Mode, Relay
@@ -50,6 +51,15 @@ def test_an_event_that_arrives_as_it_leaves_is_not_left_waiting(make_host, monke
     monkeypatch.setattr("signal.signal", lambda *_: None)
     Relay(Post.claim(host.state_dir), Settings(host.file), Mode.ON_DEMAND).run()
     assert (len(host.written()), len(exits)) == (1, 2)
+
+
+def test_a_backlog_leaves_after_a_restart_of_the_host(host):
+    transport.resume(Settings(host.file))
+    assert not host.state_dir.exists()
+    (event,) = numbered(1, 1)
+    host.spool.write(encode(event))
+    transport.resume(Settings(host.file))
+    assert_all_arrive([event], host.written)
 
 
 def test_a_changed_file_applies_to_the_very_next_event(host, catalog):

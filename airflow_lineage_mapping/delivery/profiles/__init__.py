@@ -1,7 +1,7 @@
 """What each catalog needs done to an event before it shows the event's lineage.
 
 A profile is a row of the table below. Its steps change a destination's own copy of the event, in
-order. The reasons are with the steps, and in docs/destinations.md.
+order. The reasons are with the steps, and in docs/catalogs.md.
 """
 
 from __future__ import annotations
