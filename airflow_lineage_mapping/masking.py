@@ -105,13 +105,21 @@ _IDENTIFIER = re.compile(r"(?P<assigned>=\s*)?(?P<name>[^\W\d][\w$]*(?:\.[\w$]+)
 _NAME_CHARACTERS = re.compile(r"[\w.\-/: ]+")
 _DIGIT_THEN_LETTER = re.compile(r"\d[A-Za-z]")
 _LOOK_BACK = 200
+# PostgreSQL and DuckDB quote the SQL round an error, and cut it off even inside a secret.
+_EXCERPT = re.compile(r"(LINE \d+: )(.*)")
+_CUT = "..."
+_SHORTEST_PIECE = 3
 
 
 def mask_event(event: Event, secrets: Collection[str] = ()) -> None:
     """Mask the event in place."""
     whole = encode(event)
-    lowered = whole.lower()
-    found = [form for form in _spellings(secrets) if encode(form)[1:-1] in whole]
+    lowered, spellings = whole.lower(), _spellings(secrets)
+    error = run_facet(event, "errorMessage")
+    for key, text in error.items():
+        if isinstance(text, str):
+            error[key] = _EXCERPT.sub(lambda line: line[1] + _mask_ends(line[2], spellings), text)
+    found = [form for form in spellings if encode(form)[1:-1] in whole]
     clues = [clue for clue in _CLUES if clue.encode() in lowered]
     if found or clues:
         _Masker(event, found, clues).mask_inside(event, _Kind.NAME)
@@ -137,6 +145,17 @@ def _replace(text: str, secrets: list[str]) -> str:
     for secret in secrets:
         text = text.replace(secret, MASK)
     return text
+
+
+def _mask_ends(excerpt: str, secrets: list[str]) -> str:
+    """Mask the piece of a secret that is left at either end of an excerpt."""
+    for secret in secrets:
+        for length in range(min(len(secret), len(excerpt)), _SHORTEST_PIECE - 1, -1):
+            if excerpt.endswith(end := secret[:length] + _CUT):
+                excerpt = excerpt.removesuffix(end) + MASK + _CUT
+            if excerpt.startswith(start := _CUT + secret[-length:]):
+                excerpt = _CUT + MASK + excerpt.removeprefix(start)
+    return excerpt
 
 
 def _mask_credentials(text: str) -> str:

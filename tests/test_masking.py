@@ -139,6 +139,24 @@ def test_known_secrets_in_sql(secret, sql, becomes):
     assert masked_sql(sql.replace("~", secret), [secret]) == sql.replace("~", becomes)
 
 
+EXCERPTS = {
+    "cut at the end": (
+        "SELECT nme FROM t WHERE k = 'Vendor5e...",
+        "SELECT nme FROM t WHERE k = '***...",
+    ),
+    "cut at the start": ("...r5ecret9' AND nme = 1", "...***' AND nme = 1"),
+    "no secret at the cut": ("...ELECT nme FROM raw.o...", "...ELECT nme FROM raw.o..."),
+}
+
+
+@pytest.mark.parametrize(("excerpt", "becomes"), EXCERPTS.values(), ids=EXCERPTS)
+def test_a_secret_that_the_database_cut_short_in_its_error(excerpt, becomes):
+    message = 'column "nme" does not exist\nLINE 1: {}\n        ^'
+    event = run_event(run_facets={"errorMessage": {"message": message.format(excerpt)}})
+    mask_event(event, ["Vendor5ecret9"])
+    assert event["run"]["facets"]["errorMessage"]["message"] == message.format(becomes)
+
+
 def test_a_word_is_masked_as_a_literal_and_kept_as_a_name():
     sql = "SET search_path TO 'sales'; SELECT md5(a || '{}') FROM sales.t"
     assert masked_sql(sql.format("sales"), ["sales"]) == sql.format("***")

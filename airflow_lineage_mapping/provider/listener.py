@@ -37,11 +37,14 @@ class Listener:
 
     @hookimpl
     def on_starting(self, component: object) -> None:
-        # This is the last moment before ``run_as_user``, and the task is not known yet.
-        if _role(component) in ("TaskRunnerMarker", "TaskCommandMarker"):
-            with _logging_failure():
-                if self._settings:
-                    transport.prepare_host(self._settings.reread())
+        role = _role(component)
+        with _logging_failure():
+            # This is the last moment before ``run_as_user``, and the task is not known yet.
+            if role in ("TaskRunnerMarker", "TaskCommandMarker") and self._settings:
+                transport.prepare_host(self._settings.reread())
+            # The scheduler calls before it has named its kind of job, as Airflow's others do.
+            elif role == "Job" and self._settings:
+                transport.resume(self._settings.reread())
 
     @hookimpl(tryfirst=True)
     def on_task_instance_running(self, task_instance: Any) -> None:

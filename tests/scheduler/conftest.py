@@ -1,5 +1,5 @@
 from contextlib import ExitStack
-from importlib.util import find_spec
+from importlib.metadata import distributions
 from types import SimpleNamespace
 
 import psycopg2
@@ -39,7 +39,9 @@ def recorded(tmp_path_factory, postgres):
         "AIRFLOW_CONN_LAKE": connection(conn_type="duckdb", host=str(home / "lake.duckdb")),
         "AIRFLOW_VAR_SALT_SECRET": SECRETS["salt_secret"],
     }
-    names = ["on_postgres", *(["on_duckdb"] if find_spec("airflow.providers.duckdb") else [])]
+    # Not by importing it: Airflow would take over the logging of the tests that follow.
+    has_duckdb = any(distributions(name="apache-airflow-providers-duckdb"))
+    names = ["on_postgres", *["on_duckdb"] * has_duckdb]
     files = [*EXAMPLES.glob("*.py"), *(DAGS / f"{name}.py" for name in names)]
     # Airflow masks its own database's password before any transport sees the event.
     database_url = with_password(postgres.create_database(), "postgres")

@@ -38,7 +38,7 @@ def test_the_demo_can_be_interrupted_and_run_again_and_leaves_no_process(tmp_pat
         assert demo.wait() == 0
     assert left_running(tmp_path) == []
     words = " ".join(printed.split())
-    assert "main.order_lines.revenue <- main.orders.quantity, main.products.price" in words
-    assert "(etl): sales > nightly > summarise_orders" in words
+    assert "order_lines.revenue ← orders.quantity transformation ← products.price" in words
+    assert "Custom ETL (etl) sales / nightly / summarise_orders" in words
     assert words.endswith(f"{tmp_path}/.demo/lineage.html")
     assert "order_lines" in (tmp_path / ".demo/lineage.html").read_text()

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from airflow_lineage_mapping.events import job_type, run_id
+from airflow_lineage_mapping.events import encode, job_type, run_id
 from airflow_lineage_mapping.provider.configured import TRANSPORT_TYPE
 from airflow_lineage_mapping.spool import Spool
 from airflow_lineage_mapping.stranded import MARKER
@@ -34,6 +34,7 @@ from tests.scheduler.reading import (
     task_logs,
 )
 from tests.support.catalog import HANG, Catalog
+from tests.support.events import run_event
 from tests.support.services import require, wait_for
 
 pytestmark = [pytest.mark.scheduler, pytest.mark.extended]
@@ -82,6 +83,14 @@ def test_a_broken_configuration_fails_no_task_and_loses_no_event(launch):
 
     config.write_text("retention: 30d\nrules: []\n")
     assert edges(last_of(airflow.finished_events(), "one_copy.copy"), "main.") == COPIED
+
+
+def test_a_scheduler_delivers_what_was_pending_when_its_host_went_down(launch):
+    airflow = launch()
+    Spool(airflow.home / "lineage").write(encode(run_event("left_over")))
+    airflow.start("scheduler", "scheduler", "--skip-serve-logs")
+    delivered = airflow.home / "lineage/events.jsonl"
+    airflow.wait_until(lambda: of_job(read_events(delivered), "left_over"), "the event")
 
 
 def on_disposable_host(launch, catalog, **settings):

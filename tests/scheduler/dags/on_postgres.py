@@ -3,6 +3,7 @@
 from airflow.exceptions import AirflowSkipException
 from airflow.providers.common.sql.operators.sql import SQLExecuteQueryOperator
 from airflow.providers.postgres.hooks.postgres import PostgresHook
+from sqlparse.engine import grouping
 
 try:
     from airflow.sdk import DAG, Variable, task
@@ -10,6 +11,9 @@ except ImportError:
     from airflow import DAG
     from airflow.decorators import task
     from airflow.models import Variable
+
+# Stock gives up on SQL that sqlparse refuses. An older sqlparse labours over it for minutes.
+LIST_LENGTH = 6000 if hasattr(grouping, "MAX_GROUPING_TOKENS") else 6
 
 
 def sql(task_id, text, conn_id="warehouse", **options):
@@ -98,7 +102,7 @@ with DAG("on_postgres", schedule=None, tags=["postgres"], default_args={"owner":
     sql(
         "too_long_for_stock",
         "INSERT INTO mart.chosen (order_id) SELECT order_id FROM orders"
-        f" WHERE customer_id IN ({', '.join(map(str, range(6000)))})",
+        f" WHERE customer_id IN ({', '.join(map(str, range(LIST_LENGTH)))})",
         "warehouse_raw",
     )
     hook_sql()
