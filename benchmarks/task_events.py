@@ -25,12 +25,12 @@ _TASKS = 50
 _COLUMNS = 45
 _SQL = """INSERT INTO mart.sales_{task} (c0, c1, c2, c3, c4, c5, c6, c7)
 WITH paid AS (
-    SELECT c1 AS order_id, SUM(c2) AS total FROM raw.payments WHERE c3 = '{day}' GROUP BY c1
+    SELECT c1 AS order_id, SUM(c2) AS total FROM raw.payments WHERE c3 = {day} GROUP BY c1
 )
 SELECT o.c0, o.c1, UPPER(c.c2), c.c3, o.c4 - o.c5, paid.total,
        CASE WHEN o.c6 = 'open' THEN o.c7 ELSE 0 END, o.c8
 FROM raw.orders o JOIN raw.customers c ON c.c0 = o.c1 LEFT JOIN paid ON paid.order_id = o.c0
-WHERE o.c8 >= '{day}'"""
+WHERE o.c8 >= {day}"""
 
 
 @attr.define
@@ -41,8 +41,8 @@ class AirflowRunFacet(RunFacet):
     taskInstance: dict[str, Any]
 
 
-def task_events(count: int) -> Iterator[event_v2.RunEvent]:
-    """A START and a COMPLETE for each run. No two runs have the same SQL."""
+def task_events(count: int, *, templated: bool = True) -> Iterator[event_v2.RunEvent]:
+    """A START and a COMPLETE for each run. Unless ``templated``, a task's SQL stays the same."""
     for number in range(count):
         day, task = divmod(number // 2, _TASKS)
         if number % (2 * _TASKS) == 0:
@@ -50,11 +50,13 @@ def task_events(count: int) -> Iterator[event_v2.RunEvent]:
         if number % 2 == 0:
             run = str(generate_new_uuid())
         state = event_v2.RunState.COMPLETE if number % 2 else event_v2.RunState.START
-        yield _event(state, run, dag_run, task, date(2027, 1, 1) + timedelta(day))
+        day_of_run = date(2027, 1, 1) + timedelta(day)
+        sql = _SQL.format(task=task, day=f"'{day_of_run}'" if templated else "%(day)s")
+        yield _event(state, run, dag_run, task, day_of_run, sql)
 
 
 def _event(
-    state: event_v2.RunState, run: str, dag_run: str, task: int, day: date
+    state: event_v2.RunState, run: str, dag_run: str, task: int, day: date, sql: str
 ) -> event_v2.RunEvent:
     options = {f"option_{n}": f"the value of option {n}" for n in range(20)}
     run_facets = {
@@ -70,7 +72,7 @@ def _event(
     }
     job_facets = {
         "jobType": job_type_job.JobTypeJobFacet("BATCH", "AIRFLOW", "TASK"),
-        "sql": sql_job.SQLJobFacet(_SQL.format(task=task, day=day)),
+        "sql": sql_job.SQLJobFacet(sql),
     }
     return event_v2.RunEvent(
         eventType=state,

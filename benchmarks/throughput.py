@@ -21,41 +21,42 @@ EVENTS = 3000
 DELAY = 0.05
 
 
-def rate(catalog: RemoteCatalog, transport: dict[str, Any], count: int) -> tuple[float, int]:
-    events = list(task_events(count))
+def rate(catalog: RemoteCatalog, transport: dict[str, Any], events: list[Any]) -> tuple[float, int]:
     client = OpenLineageClient(config={"transport": transport})
     started = time.monotonic()
     for event in events:
         client.emit(event)
-    last_arrival, at_once = catalog.wait_for(count)
+    last_arrival, at_once = catalog.wait_for(len(events))
     client.close()
-    return count / (last_arrival - started), at_once
+    return len(events) / (last_arrival - started), at_once
 
 
-def stock(kind: str, count: int) -> tuple[float, int]:
+def stock(kind: str, events: list[Any]) -> tuple[float, int]:
     with remote_catalog(DELAY) as catalog:
-        return rate(catalog, catalog.stock(kind), count)
+        return rate(catalog, catalog.stock(kind), events)
 
 
-def ours() -> tuple[float, int]:
+def ours(events: list[Any]) -> tuple[float, int]:
     with remote_catalog(DELAY) as catalog, tempfile.TemporaryDirectory() as folder:
         host = Host(Path(folder), destinations=catalog.destinations())
         try:
-            return rate(catalog, {"type": TRANSPORT, "config": str(host.file)}, EVENTS)
+            return rate(catalog, {"type": TRANSPORT, "config": str(host.file)}, events)
         finally:
             host.stop()
 
 
 def main() -> None:
     logging.disable()
-    rounds = [(stock("async_http", EVENTS), ours()) for _ in range(3)]
-    peer, mine = (sorted(results)[1] for results in zip(*rounds, strict=True))
+    same, new = (list(task_events(EVENTS, templated=templated)) for templated in (False, True))
+    rounds = [(stock("async_http", same), ours(same), ours(new)) for _ in range(3)]
+    peer, with_same, with_new = (sorted(results)[1] for results in zip(*rounds, strict=True))
     print("| Transport | Events a second | Requests at once | Against `async_http` |")
     print("|---|--:|--:|--:|")
     for name, (speed, at_once) in {
-        "`http`": stock("http", 60),
+        "`http`": stock("http", same[:60]),
         "`async_http`": peer,
-        "Ours": mine,
+        "Ours, 50 tasks whose SQL stays the same": with_same,
+        "Ours, new SQL in every run": with_new,
     }.items():
         print(f"| {name} | {speed:.0f} | {at_once} | {speed / peer[0]:.2f} |")
 

@@ -33,6 +33,7 @@ class Tables:
         self._text = read_text(script.sql)
         #: For each table name, the schemas in which it was looked for in vain.
         self._missed: dict[str, set[str]] = defaultdict(set)
+        self._columns: dict[str, list[str]] = {}
         self._spellings: dict[Identity, dict[str, str]] = {}
         # PostgreSQL's normal form is the stored name. Elsewhere that depends on the server.
         self._any_case = script.connection.dialect != "postgres"
@@ -68,8 +69,7 @@ class Tables:
 
     def stated_columns(self, name: str) -> list[str] | None:
         """The columns that the event vouches for."""
-        dataset = self.listed(name)
-        return (columns_of(dataset) or None) if dataset and not self._partial else None
+        return None if self._partial else self._listed_columns(name) or None
 
     def columns(self, name: str) -> Sequence[str] | None:
         """The best that is known, which may be out of date or incomplete."""
@@ -77,7 +77,7 @@ class Tables:
             return stated
         dataset = self.listed(name)
         known = self._recall("columns", dataset["name"] if dataset else name)
-        found = known.value if known else columns_of(dataset or {})
+        found = known.value if known else self._listed_columns(name)
         self.doubted |= bool(found)
         if not found:
             self._missed[table_of(name)].add(_schema_of(name))
@@ -98,7 +98,7 @@ class Tables:
     def spell(self, dataset: Identity, column: str) -> str:
         """A column as the dataset's schema facet spells it."""
         if dataset not in self._spellings:
-            names = columns_of(self.listed(dataset[1]) or {})
+            names = self._listed_columns(dataset[1])
             self._spellings[dataset] = {n.lower(): n for n in names} | {n: n for n in names}
         spelling = self._spellings[dataset]
         return spelling.get(column) or spelling.get(column.lower(), column)
@@ -122,6 +122,11 @@ class Tables:
                 spelt = self._spelling(name, names)
                 found[name] = (namespace, spelt) if spelt else None
         return {name: identity for name, identity in found.items() if identity}
+
+    def _listed_columns(self, name: str) -> list[str]:
+        if name not in self._columns:
+            self._columns[name] = columns_of(self.listed(name) or {})
+        return self._columns[name]
 
     def _spelling(self, name: str, others: Container[str]) -> str | None:
         dataset = self.listed(name)

@@ -22,9 +22,9 @@ import msgspec
 from sqlalchemy import exc
 
 from airflow_lineage_mapping.config import Config
+from airflow_lineage_mapping.conform import conform
 from airflow_lineage_mapping.events import decode, encode
 from airflow_lineage_mapping.intake import Intake
-from airflow_lineage_mapping.pipeline import prepare
 from airflow_lineage_mapping.problems import UserError
 from airflow_lineage_mapping.relay.crash_guard import CrashGuard
 from airflow_lineage_mapping.relay.startup import describe, inherited_settings, pinned_config
@@ -89,7 +89,8 @@ class Processor:
     def _add(self, batch: Mapping[Key, bytes], set_aside: Callable[[Key, str], None]) -> None:
         """Store a batch. An event that cannot be stored must not hold up the others."""
         try:
-            events = [prepare(decode(body)) for body in batch.values()]
+            # Whoever wrote to the spool or the inbox has masked them.
+            events = [conform(decode(body)) for body in batch.values()]
         except (ValueError, RecursionError, msgspec.DecodeError, UserError) as error:
             return self._narrow_down(batch, set_aside, error)
         try:
