@@ -14,7 +14,7 @@ import yaml
 
 from airflow_lineage_mapping.cli.output import AsJson, notice, print_json, print_table
 from airflow_lineage_mapping.problems import Problem, UserError
-from airflow_lineage_mapping.sql import DIALECTS, Lineage, analyze, dialect_for
+from airflow_lineage_mapping.sql import DIALECTS, Lineage, SqlProblem, analyze, dialect_for
 from airflow_lineage_mapping.sql.limits import MAX_SCRIPT_CHARS
 from airflow_lineage_mapping.sql.templates import without_jinja
 
@@ -76,7 +76,7 @@ def sql(
     for path in schemas or ():
         if path.suffix.lower() in (".sql", ".ddl"):
             made = trace(_read(path, encoding), schemas=columns)
-            _report(path, made)
+            _report(path, made.problems)
             columns |= {name: found for name, found in made.schema_changes.items() if found}
             procedures |= {name: text for name, text in made.procedures.items() if text}
         else:
@@ -87,11 +87,11 @@ def sql(
     result = trace(default_target=target)
     if not result.outputs:
         result = trace(default_target="result")
-    result.problems += doubts
     _show(result, only_tables=tables, as_json=as_json)
-    _report(file, result)
+    _report(file, doubts)
+    _report(file, result.problems)
     _advise(result, dialect=dialect, has_jinja="{{" in text)
-    if any(problem.kind != "columns" for problem in result.problems):
+    if doubts or any(problem.kind != "columns" for problem in result.problems):
         raise typer.Exit(1)
 
 
@@ -168,8 +168,8 @@ def _show(result: Lineage, *, only_tables: bool, as_json: bool) -> None:
         )
 
 
-def _report(path: Path, result: Lineage) -> None:
-    for problem in result.problems:
+def _report(path: Path, problems: Iterable[SqlProblem]) -> None:
+    for problem in problems:
         notice(f"{path}:{problem.line}: {problem.message}")
 
 

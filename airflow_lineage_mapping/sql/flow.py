@@ -6,7 +6,7 @@ recursive one is a cycle, and a table can turn out to be temporary after it was 
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -29,6 +29,7 @@ def _then(outer: int, inner: int) -> int:
 #: THEN[outer][inner]: how the part of a part takes part.
 THEN = [[_then(outer, inner) for inner in range(SORT + 1)] for outer in range(SORT + 1)]
 _MAX_FIELD_DEPTH = 6
+_LONG_WALK = 100
 
 
 class Place(NamedTuple):
@@ -210,27 +211,50 @@ def pick_wildcard(wildcards: list[Wildcard], name: str) -> Flow | None:
     return able[0].column(name) if able else None
 
 
-def leaves(root: Flow) -> Iterator[tuple[Origin | Gap, int, exp.Expr | None]]:
-    """Each lasting column or gap behind a flow, how it takes part, and the outermost expression."""
-    stack: list[tuple[Flow, int, exp.Expr | None]] = [(root, IDENTITY, None)]
-    seen: set[tuple[Flow, int]] = set()
-    while stack:
-        flow, how, node = stack.pop()
-        if (flow, how) in seen:
-            continue
-        seen.add((flow, how))
-        if type(flow) is Origin:
-            if not flow.table.is_traced_through:
-                yield flow, how, node
+#: A lasting column or a gap, how it takes part, and the outermost expression on the way to it.
+Leaf = tuple[Origin | Gap, int, "exp.Expr | None"]
+
+
+class Resolver:
+    """Finds the leaves behind flows, once the script has ended.
+
+    After a long walk that finds little, its steps are remembered from the last to the first. Many
+    walks along one chain then do not each go to its end. Long lists of leaves are never copied.
+    """
+
+    def __init__(self) -> None:
+        self._known: dict[Flow, list[Leaf]] = {}
+
+    def leaves(self, root: Flow) -> list[Leaf]:
+        found, steps = self._walk(root)
+        if len(steps) > _LONG_WALK + 4 * len(found):
+            for flow in dict.fromkeys(flow for flow, _ in reversed(steps)):
+                behind, taken = self._walk(flow, _LONG_WALK)
+                if len(taken) < _LONG_WALK:
+                    self._known[flow] = behind
+        return found
+
+    def _walk(self, root: Flow, most: int = -1) -> tuple[list[Leaf], dict[tuple[Flow, int], None]]:
+        stack: list[tuple[Flow, int, exp.Expr | None]] = [(root, IDENTITY, None)]
+        steps: dict[tuple[Flow, int], None] = {}
+        found: list[Leaf] = []
+        while stack and len(steps) != most:
+            flow, how, node = stack.pop()
+            if (flow, how) in steps:
+                continue
+            steps[flow, how] = None
+            then = THEN[how]
+            if type(flow) is Gap or (type(flow) is Origin and not flow.table.is_traced_through):
+                found.append((flow, how, node))
+            elif flow in self._known:
+                known = reversed(self._known[flow])
+                stack += [(leaf, then[inner], node or own) for leaf, inner, own in known]
+            elif type(flow) is not Origin:
+                node = node or flow.node
+                stack += [(part, then[inner], node) for inner, part in reversed(flow.parts)]
             elif flow.content is not None:
                 stack.append((flow.content.behind(flow.column), how, node))
-        elif type(flow) is Gap:
-            yield flow, how, node
-        else:
-            then = THEN[how]
-            if node is None:
-                node = flow.node
-            stack += [(part, then[inner], node) for inner, part in reversed(flow.parts)]
+        return found, steps
 
 
 def tables_read(rows: Flow) -> set[Table]:

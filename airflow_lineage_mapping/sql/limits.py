@@ -7,7 +7,8 @@ import time
 MAX_SCRIPT_CHARS = 64_000_000
 #: For what goes to sqlglot at once. The rows of an INSERT ... VALUES do not count.
 MAX_QUERY_CHARS = 2_000_000
-MAX_NESTING = 100
+#: Brackets, and the keywords that open a part: a subquery in FROM counts three times.
+MAX_NESTING = 300
 MAX_CALL_DEPTH = 16
 MAX_CPU_SECONDS = 20.0
 MAX_EDGES = 500_000

@@ -17,12 +17,10 @@ from sqlglot.tokenizer_core import Token
 from airflow_lineage_mapping.sql import limits
 from airflow_lineage_mapping.sql.dialects import Traits
 from airflow_lineage_mapping.sql.limits import OverLimit, Unreadable
+from airflow_lineage_mapping.sql.nesting import check_nesting
 from airflow_lineage_mapping.sql.text.lexer import BOUND, UNKNOWN, UNPARSED, VALUE
 from airflow_lineage_mapping.sql.text.rewrites import METHOD
 
-_OPENERS = {TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.L_BRACE, TokenType.CASE}
-_CLOSERS = {TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.R_BRACE, TokenType.END}
-_PREFIXES = {TokenType.NOT, TokenType.DASH, TokenType.PLUS, TokenType.TILDE}
 # A query has about one node for each token; backtracking makes more.
 _NODES_PER_TOKEN, _SPARE_NODES = 20, 100_000
 
@@ -78,8 +76,7 @@ class Grammar:
             self._tools[name] = _dialect(name).tokenizer(), _dialect(name).parser()
         tokenizer, parser = self._tools[name]
         tokens = tokenizer.tokenize(text)
-        if len(tokens) > 2 * limits.MAX_NESTING:
-            _check_nesting(tokens)
+        check_nesting(tokens)
         parser.max_nodes = _NODES_PER_TOKEN * len(tokens) + _SPARE_NODES
         trees = _parse_tokens(parser, tokens, text, repairs)
         if len(trees) != 1 or trees[0] is None:
@@ -146,22 +143,6 @@ def _bracket(tokens: list[Token], indexes: range, wanted: TokenType) -> int | No
             if depth < 0:
                 return index
     return None
-
-
-def _check_nesting(tokens: list[Token]) -> None:
-    depth = prefixes = 0
-    for token in tokens:
-        kind = token.token_type
-        if kind in _PREFIXES:
-            prefixes += 1
-        elif kind in _OPENERS:
-            depth += 1
-        else:
-            depth -= depth > 0 and kind in _CLOSERS
-            prefixes = 0
-            continue
-        if depth + prefixes > limits.MAX_NESTING:
-            raise OverLimit(f"The query is nested more than {limits.MAX_NESTING} levels deep.")
 
 
 def _explained(error: ParseError | TokenError) -> Unreadable:

@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from airflow_lineage_mapping.sql import limits
 from airflow_lineage_mapping.sql.context import Context
-from airflow_lineage_mapping.sql.flow import CONDITIONAL, JOIN, MASKED, Gap, leaves
+from airflow_lineage_mapping.sql.flow import CONDITIONAL, JOIN, MASKED, Gap, Resolver
 from airflow_lineage_mapping.sql.limits import Deadline, Exhausted
 from airflow_lineage_mapping.sql.result import Edge, Lineage, SqlProblem, Write
 from airflow_lineage_mapping.sql.tables import Load, Table
@@ -82,6 +82,7 @@ class _Edges:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._deadline = Deadline()
+        self._resolver = Resolver()
         self._descriptions: dict[int, str] = {}
         #: By target, then source, then subtype.
         self.found: dict[tuple[str, bool, str, str, str, str], Edge] = {}
@@ -98,7 +99,7 @@ class _Edges:
             self._add_load(target, load)
 
     def _add_load(self, target: str, load: Load) -> None:
-        for leaf, how, node in leaves(load.flow):
+        for leaf, how, node in self._resolver.leaves(load.flow):
             if isinstance(leaf, Gap):
                 place = leaf.place or load.place
                 self._context.problems.append(SqlProblem(*place, leaf.message, "columns"))

@@ -39,11 +39,11 @@ def analyze_script(
         if len(sql) > limits.MAX_SCRIPT_CHARS:
             raise Exhausted(f"The script has more than {limits.MAX_SCRIPT_CHARS:,} characters.")
         runner.run(Body(sql, is_inline=True))
-    except Exhausted as error:
-        context.report(str(error), "limit")
-    if target and context.last_query:
-        relation, place = context.last_query
-        catalog.target(target).write(relation.starred(), relation.rows, place)
+        if target and context.last_query:
+            relation, place = context.last_query
+            catalog.target(target).write(relation.starred(), relation.rows, place)
+    except (Exhausted, Unreadable) as error:
+        context.report(str(error), "limit" if isinstance(error, Exhausted) else "statement")
     return lineage_of(context, runner.statements)
 
 

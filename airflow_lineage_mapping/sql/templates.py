@@ -23,9 +23,9 @@ _JINJA = re.compile(
 )
 _BLOCKS = {"if", "for", "macro", "call"}
 _DOUBTS = {
-    "else": "Only the first branch of this Jinja block was read.",
-    "elif": "Only the first branch of this Jinja block was read.",
-    "include": "The file that Jinja includes here was not read.",
+    "else": "This Jinja branch was not read, only the first. Render the file to choose.",
+    "elif": "This Jinja branch was not read, only the first. Render the file to choose.",
+    "include": "The file that Jinja includes here was not read. Render the file first.",
 }
 
 

@@ -61,7 +61,13 @@ def read_source(node: exp.Expr, scope: Scope) -> None:
     while type(node) is exp.Final:
         node = node.this
     alias = node.args.get("alias")
-    if type(node) is exp.Subquery and _is_join(node.this):
+    if type(node) is exp.MatchRecognize:  # in older sqlglot it is a clause of what it reads
+        source = scope.child()
+        source.rows = scope.rows
+        read_source(node.this, source)
+        match_recognize(node, source)
+        scope.add(source.visible[0], *source.named)
+    elif type(node) is exp.Subquery and _is_join(node.this):
         read_source(node.this, scope)
         if alias:
             _name(Relation(_take(scope, first)), [], alias, scope)

@@ -13,7 +13,7 @@ from fnmatch import fnmatchcase
 
 from sqlglot import exp
 
-from airflow_lineage_mapping.sql.flow import Column, Flow, Item, Wildcard, flow_of
+from airflow_lineage_mapping.sql.flow import Column, Flow, Item, Relation, Wildcard
 from airflow_lineage_mapping.sql.query.scope import Scope
 
 Trace = Callable[[exp.Expr, Scope], Flow]
@@ -71,23 +71,28 @@ def _modified(items: list[Item], star: exp.Expr, scope: Scope, trace: Trace) -> 
     name_of = scope.context.name_of
     if pattern := star.args.get("ilike"):
         items = matching(items, like(pattern.name))
+    left_out = set()
     for column in star.args.get("except_") or ():
         owner = scope.source(column.text("table")) if column.text("table") else None
         if owner and (found := owner.find(name_of(column))):
             items = _without_one(items, found)
         elif owner or not column.text("table"):  # otherwise it is a field of a struct
-            items = without(items, {name_of(column).lower()})
+            left_out.add(name_of(column).lower())
+    items = without(items, left_out)
+
+    starred = Relation(items)
+    changed: dict[str, Column] = {}
     for alias in star.args.get("replace") or ():
         name = name_of(alias.args["alias"])
-        items = _substituted(items, name, Column(name, trace(alias.this, scope)))
+        changed[name.lower()] = Column(name, trace(alias.this, scope))
     for alias in star.args.get("rename") or ():
         old = name_of(alias.this)
-        present = (
-            i for i in items if isinstance(i, Column) and (i.name or "").lower() == old.lower()
-        )
-        flow = flow_of(next(present, None) or Column(old, trace(alias.this, scope)))
-        items = _substituted(items, old, Column(name_of(alias.args["alias"]), flow))
-    return items
+        present = changed.get(old.lower()) or starred.find(old)
+        flow = present.flow if present else trace(alias.this, scope)
+        changed[old.lower()] = Column(name_of(alias.args["alias"]), flow)
+    items = [changed.pop((i.name or "").lower(), i) if isinstance(i, Column) else i for i in items]
+    # What is left over belongs to a table whose columns are not known.
+    return [*without(items, set(changed)), *changed.values()]
 
 
 def _without_one(items: list[Item], column: Column) -> list[Item]:
@@ -100,19 +105,13 @@ def _without_one(items: list[Item], column: Column) -> list[Item]:
 
 def without(items: list[Item], names: set[str]) -> list[Item]:
     """Drop columns by their names in lower case."""
+    if not names:
+        return items
     return [
         item if isinstance(item, Column) else replace(item, hidden=item.hidden | names)
         for item in items
         if not isinstance(item, Column) or (item.name or "").lower() not in names
     ]
-
-
-def _substituted(items: list[Item], name: str, new: Column) -> list[Item]:
-    folded = name.lower()
-    for index, item in enumerate(items):
-        if isinstance(item, Column) and (item.name or "").lower() == folded:
-            return [*items[:index], new, *items[index + 1 :]]
-    return [*without(items, {folded}), new]
 
 
 def like(pattern: str) -> Callable[[str], object]:

@@ -1,0 +1,56 @@
+"""Refuse a query that would exhaust the parser's stack or take it very long.
+
+Compiled sqlglot recurses on the C stack, where an overflow ends the process, and cannot be
+interrupted. It recurses for brackets, and for chains that have none: ``FROM FROM ...``.
+"""
+
+from __future__ import annotations
+
+from sqlglot import TokenType
+from sqlglot.tokenizer_core import Token
+
+from airflow_lineage_mapping.sql import limits
+from airflow_lineage_mapping.sql.limits import OverLimit
+
+_OPEN, _CLOSE, _PREFIX, _LINK, _BREAK = range(5)
+_ROLES = {
+    TokenType[name]: role
+    for role, names in enumerate(
+        (
+            "L_PAREN L_BRACKET L_BRACE CASE",
+            "R_PAREN R_BRACKET R_BRACE END",
+            "DASH PLUS TILDE",
+            "NOT SELECT FROM WITH INTERVAL ARROW FARROW COLON_EQ PIPE_GT LT DISTINCT",
+            "COMMA AND OR WHEN DPIPE ON UNION EXCEPT INTERSECT",
+        )
+    )
+    for name in names.split()
+}
+# Each level of STRUCT( is tried as a type first, which doubles the work and makes no nodes.
+_MAX_STRUCTS = 12
+
+
+def check_nesting(tokens: list[Token]) -> None:
+    if len(tokens) < 2 * _MAX_STRUCTS:
+        return
+    #: For each open bracket: the depth before it, the depth within it, and the STRUCTs around.
+    levels = [(0, 0, 0)]
+    depth = 0
+    for index, token in enumerate(tokens):
+        role = _ROLES.get(token.token_type)
+        if role is None:
+            continue
+        before = tokens[index - 1].token_type
+        if role == _OPEN:
+            depth += before == TokenType.R_BRACKET  # a[1][1]...
+            levels.append((depth, depth + 1, levels[-1][2] + (before == TokenType.STRUCT)))
+            depth += 1
+        elif role == _CLOSE and len(levels) > 1:
+            depth = levels.pop()[0]
+        elif role == _LINK or (role == _PREFIX and _ROLES.get(before) == _PREFIX):
+            depth += 1
+        elif role == _BREAK:
+            depth = levels[-1][1]
+        if depth > limits.MAX_NESTING or levels[-1][2] > _MAX_STRUCTS:
+            most = limits.MAX_NESTING if depth > limits.MAX_NESTING else _MAX_STRUCTS
+            raise OverLimit(f"The query is nested more than {most} levels deep.")
