@@ -1,6 +1,7 @@
 """``import`` of 10,000 and of 100,000 events: does its memory stay flat?
 
-The peer reads the same array whole with Python's ``json``, and does nothing else with it.
+The file is one JSON array on one line, the layout that is hardest to stream. The peer reads it
+whole with Python's ``json``, and does nothing else with it.
 """
 
 import json
@@ -16,7 +17,6 @@ from tests.support.events import dataset, run_event
 SIZES = (10_000, 100_000)
 JOBS = 200
 COLUMNS = ["id", "amount", "day"]
-LAYOUTS = {"JSON Lines": ("", "\n", "\n"), "One JSON array, on one line": ("[", ",", "]")}
 PEER = "import json, sys; json.load(open(sys.argv[1]))"
 
 
@@ -35,12 +35,11 @@ def event(number):
     )
 
 
-def write_events(path, count, layout):
-    opening, separator, closing = layout
+def write_events(path, count):
     with path.open("w") as file:
         for number in range(count):
-            file.write((separator if number else opening) + json.dumps(event(number)))
-        file.write(closing)
+            file.write(("," if number else "[") + json.dumps(event(number)))
+        file.write("]")
 
 
 def measure(*arguments):
@@ -65,37 +64,26 @@ def time_import(path, count):
     return seconds, memory
 
 
-def print_row(label, count, path, seconds, memory, smaller_memory):
-    growth = f"{memory / smaller_memory:.2f}x" if smaller_memory else ""
-    size = f"{path.stat().st_size / 1e6:.0f} MB"
-    cells = (
-        label,
-        f"{count:,}",
-        size,
-        f"{seconds:.1f}",
-        f"{count / seconds:,.0f}",
-        f"{memory:.0f} MB",
-    )
-    print(f"| {' | '.join(cells)} | {growth} |", flush=True)
+def time_peer(path, count):
+    return measure("-c", PEER, path)[1:]
 
 
 def main():
-    print("| Input | Events | File | CPU seconds | Events a second | Peak memory | Its growth |")
-    print("|---|---|---|---|---|---|---|")
+    print("| Reader | Events | File | CPU seconds | Events a second | Peak memory | Its growth |")
+    print("|---|--:|--:|--:|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as folder:
         paths = {count: Path(folder, f"{count}.json") for count in SIZES}
-        for label, layout in LAYOUTS.items():
-            smaller = None
-            for count, path in paths.items():
-                write_events(path, count, layout)
-                seconds, memory = time_import(path, count)
-                print_row(label, count, path, seconds, memory, smaller)
-                smaller = memory
-        smaller = None
         for count, path in paths.items():
-            _, seconds, memory = measure("-c", PEER, path)
-            print_row("Peer: `json.load` of the array", count, path, seconds, memory, smaller)
-            smaller = memory
+            write_events(path, count)
+        for label, read in (("`import`", time_import), ("Peer: `json.load`", time_peer)):
+            results = {count: read(path, count) for count, path in paths.items()}
+            for count, (seconds, memory) in results.items():
+                print(
+                    f"| {label} | {count:,} | {paths[count].stat().st_size / 1e6:.0f} MB"
+                    f" | {seconds:.1f} | {count / seconds:,.0f} | {memory:.0f} MB"
+                    f" | {memory / results[SIZES[0]][1]:.2f}x |",
+                    flush=True,
+                )
 
 
 if __name__ == "__main__":

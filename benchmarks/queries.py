@@ -1,36 +1,36 @@
 """Queries with answers of one size, on a store and on one ten times as large.
 
-    python -m benchmarks.queries [--events 10000] [--only sqlite]
-
-The stores hold 10,000 events with 100,000 column edges, and 100,000 with 1,000,000. They are filled
-through the store's own writer, which takes some minutes. The CLI is timed as a process, start-up
-included, and the API through FastAPI without a socket. Last comes the cost of storing an event.
+The stores hold 10,000 events with 100,000 column edges, and 100,000 with 1,000,000. The store's own
+writer fills SQLite, and PostgreSQL gets a copy of its rows. The CLI is timed as a process, start-up
+included, and the API through FastAPI without a socket.
 """
 
-import argparse
+import gc
 import json
+import sqlite3
 import subprocess
 import sys
 import tempfile
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from functools import partial
 from itertools import islice
 from pathlib import Path
 
+import psycopg
 from fastapi import FastAPI, Header
 from fastapi.testclient import TestClient
 
-from airflow_lineage_mapping.events import encode
-from airflow_lineage_mapping.store.events import Arrival, add_events
+from airflow_lineage_mapping.store.schema import all_tables
 from airflow_lineage_mapping.store.viewer import Viewer
 from airflow_lineage_mapping.web import api
 from tests.store.support import Lab, at, dag, made, task
-from tests.support.events import dataset, facets
+from tests.support.events import dataset
 from tests.support.services import Postgres
 
+SIZES = (10_000, 100_000)
 TASKS, COLUMNS = 25, 20
-BATCH = 200
+BATCH = 1000
 LAST = "dw.area7.area7_step24"
 
 COMMANDS = [
@@ -57,6 +57,7 @@ ROUTES = [
     "runs",
     "runs?status=failed&limit=5",
     "runs?dag=area7&status=success",
+    "runs?dag=area7&run=day1",
     "runs?min_duration=3000&limit=10",
     "runs?task=step3&latest=true&limit=10",
     "assets",
@@ -69,7 +70,10 @@ ROUTES = [
     "overview",
     "gaps",
 ]
-RESTRICTED = ["events", "runs", "graph", "assets", "search?q=step3", "tree", "overview"]
+RESTRICTED = [
+    *("events", "events?newest_first=true", "runs", "graph", "assets", "jobs"),
+    *("search?q=step3", "tree", "overview"),
+]
 
 
 def table(area, step, **more):
@@ -82,33 +86,46 @@ def table(area, step, **more):
     return found
 
 
-def dag_run(area, day):
-    """A chain of tasks, each making every column of a table from two of the table before."""
-    name, begin = f"area{area}", area * 100 + day * 30
-    yield dag("START", begin, day=day, name=name)
+def chain(area):
+    """Each task makes every column of a table from two of the table before."""
     for step in range(TASKS):
         source = table(area, step - 1)
         reads = {
             f"c{n}": f"{source['name']}.c{n} {source['name']}.c{n // 4 * 4 + (n + 1) % 4}"
             for n in range(COLUMNS)
         }
-        output = table(area, step, **made("", **reads)["facets"])
-        place = {"day": day, "name": f"step{step}", "of": name}
-        failed = day == 2 and step == TASKS - 1 and area < 10
-        for kind, minute in (("START", step), ("FAIL" if failed else "COMPLETE", step + 1)):
-            yield task(kind, begin + minute, inputs=[source], outputs=[output], **place)
-    yield dag("COMPLETE", begin + (60 if area < 10 else TASKS), day=day, name=name)
+        yield {"inputs": [source], "outputs": [table(area, step, **made("", **reads)["facets"])]}
+
+
+def dag_runs(area):
+    """Two runs of one DAG. In the first ten DAGs, the second is slow and its last task fails."""
+    name, steps = f"area{area}", list(chain(area))
+    for day in (1, 2):
+        begin = area * 100 + day * 30
+        yield dag("START", begin, day=day, name=name)
+        for step, sides in enumerate(steps):
+            end = "FAIL" if day == 2 and step == TASKS - 1 and area < 10 else "COMPLETE"
+            for kind, minute in (("START", step), (end, step + 1)):
+                yield task(kind, begin + minute, day=day, name=f"step{step}", of=name, **sides)
+        yield dag("COMPLETE", begin + (60 if area < 10 else TASKS), day=day, name=name)
 
 
 def fill(lab, events):
-    areas = -(-events // (4 * TASKS))
-    stream = (one for area in range(areas) for day in (1, 2) for one in dag_run(area, day))
+    stream = (one for area in range(events // (4 * TASKS)) for one in dag_runs(area))
     while batch := list(islice(stream, BATCH)):
         lab.add(*batch)
-    if lab.url:
+
+
+def copy_rows(source, target):
+    with closing(sqlite3.connect(source.store.file)) as rows, psycopg.connect(target.url) as into:
+        for name, table in all_tables().tables.items():
+            columns = ", ".join(f'"{column}"' for column in table.columns.keys())  # noqa: SIM118
+            into.execute(f"TRUNCATE {name}")
+            with into.cursor().copy(f"COPY {name} ({columns}) FROM STDIN") as copy:
+                for row in rows.execute(f"SELECT {columns} FROM {name}"):
+                    copy.write_row(row)
         # As autovacuum would have by the time anyone looks.
-        with lab.store.write() as connection:
-            connection.exec_driver_sql("ANALYZE")
+        into.execute("ANALYZE")
 
 
 def client_of(lab):
@@ -149,21 +166,6 @@ def compare(database, name, calls, rounds):
     )
 
 
-def storing(lab):
-    """Events a CPU-second of this process, for 16 KB events of jobs that have run before."""
-    events = [one for day in (3, 4, 5) for area in range(10) for one in dag_run(area, day)]
-    for one in events:
-        words = " ".join(f"field_{n * 7919 % 1009}" for n in range(2000))
-        padding = {"text": words[: max(16_000 - len(encode(one)), 0)]}
-        one["run"]["facets"].update(facets(padding=padding))
-    arrivals = [Arrival(f"again{n}", encode(one), one) for n, one in enumerate(events)]
-    start = time.process_time()
-    for first in range(0, len(arrivals), BATCH):
-        with lab.store.write() as connection:
-            add_events(connection, arrivals[first : first + BATCH])
-    return len(arrivals) / (time.process_time() - start)
-
-
 def measure(database, labs):
     with client_of(labs[0]) as small, client_of(labs[1]) as large:
         for route in ROUTES:
@@ -173,32 +175,29 @@ def measure(database, labs):
             calls = [partial(get, client, route, dag="area7") for client in (small, large)]
             compare(database, f"`GET {route}`, one DAG readable", calls, 9)
     for line in COMMANDS:
-        compare(database, f"`{line}`", [partial(command, lab, line) for lab in labs], 3)
+        compare(database, f"`{line}`", [partial(command, lab, line) for lab in labs], 2)
 
 
 def main():
-    parser = argparse.ArgumentParser()
-    parser.add_argument("--events", type=int, default=10_000, help="in the smaller store")
-    parser.add_argument("--only", choices=["sqlite", "postgresql"])
-    options = parser.parse_args()
+    gc.set_threshold(100_000)  # As in the relay: it makes filling a good deal quicker.
     print("| Database | Query | Answer, small / large | Small | Large | Ratio |\n|" + "---|" * 6)
-    rates = []
-    for database in [options.only] if options.only else ["sqlite", "postgresql"]:
-        with ExitStack() as stack:
-            server = Postgres() if database == "postgresql" else None
-            if server:
-                stack.callback(server.remove)
-            labs = []
-            for events in (options.events, options.events * 10):
-                folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-                labs.append(Lab(folder, server and server.create_database()))
-                stack.enter_context(labs[-1].store)
-                fill(labs[-1], events)
-            measure(database, labs)
-            rates.append(f"| {database} | {storing(labs[0]):,.0f} | {storing(labs[1]):,.0f} |")
-    print(
-        "\n| 16 KB events stored per CPU-second | Small | Large |\n|---|---|---|", *rates, sep="\n"
-    )
+    with ExitStack() as stack:
+
+        def new_lab(url=None):
+            lab = Lab(Path(stack.enter_context(tempfile.TemporaryDirectory())), url)
+            stack.enter_context(lab.store)
+            return lab
+
+        files = [new_lab() for _ in SIZES]
+        for lab, events in zip(files, SIZES, strict=True):
+            fill(lab, events)
+        measure("SQLite", files)
+        server = Postgres()
+        stack.callback(server.remove)
+        copies = [new_lab(server.create_database()) for _ in SIZES]
+        for source, target in zip(files, copies, strict=True):
+            copy_rows(source, target)
+        measure("PostgreSQL", copies)
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ A cell is the time on the whole input, and in brackets how many times that on a 
 The peer is Python's ``json`` reading and writing the same events.
 """
 
+import gc
 import io
 import json
 import resource
@@ -243,6 +244,7 @@ def cell(tenth, whole):
 
 
 def main():
+    gc.set_threshold(50_000)  # As the commands and the relay do.
     chosen = {name: INPUTS[name] for name in INPUTS if all(word in name for word in sys.argv[1:])}
     measure(many_tasks(3))  # So that no import is counted.
     columns = [(measure(make(size // 10)), measure(make(size))) for make, size in chosen.values()]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -36,6 +37,16 @@ COMMANDS = {
 
 
 class _LazyCommands(TyperGroup):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Take ``--config`` after the command too."""
+        for at, word in enumerate(args):
+            if word.partition("=")[0] == "--config":
+                end = at + (1 if "=" in word else 2)
+                if end <= len(args):
+                    args = [*args[at:end], *args[:at], *args[end:]]
+                break
+        return super().parse_args(ctx, args)
+
     def list_commands(self, ctx: Any) -> list[str]:
         return list(COMMANDS)
 
@@ -78,6 +89,8 @@ def _options(
 
 
 def main(args: Sequence[str] | None = None, prog_name: str = "lineage-mapping") -> None:
+    # Imports and events make many objects and few cycles: collecting often only costs time.
+    gc.set_threshold(50_000)
     try:
         app(args=args, prog_name=prog_name)
     except UserError as error:

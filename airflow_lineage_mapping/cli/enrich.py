@@ -11,7 +11,6 @@ from airflow_lineage_mapping.cli.reading import Files, Watcher
 from airflow_lineage_mapping.events import encode
 from airflow_lineage_mapping.exchange.reading import Reader, require_paths
 from airflow_lineage_mapping.memory import Memory
-from airflow_lineage_mapping.problems import Problem
 
 
 def enrich(ctx: typer.Context, files: Files) -> None:
@@ -21,12 +20,8 @@ def enrich(ctx: typer.Context, files: Files) -> None:
     require_paths(files)
     pipeline, memory = Pipeline(config_of(ctx)), Memory()
 
-    def refuse_csv(name: str, content: bytes) -> None:
-        cause = "A relationship CSV names assets in the store, which enrich does not open."
-        watcher.report(Problem(cause, "Use import.", name))
-
     with Watcher(show_bar=not sys.stdout.isatty()) as watcher:
-        reader = Reader(watcher.report, watcher.progress, refuse_csv)
+        reader = Reader(watcher.report, watcher.progress)
         for file in files:
             for event, _ in reader.events([file]):
                 if (processed := pipeline.process(event, memory)) is not None:

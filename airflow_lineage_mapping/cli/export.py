@@ -58,13 +58,13 @@ def export(
     output = None if output == Path("-") else output
     format = format or _BY_SUFFIX.get(output.suffix.lower() if output else "")
     if format is None:
-        raise UserError(Problem("No format is given.", f"Add --format {'|'.join(Format)}."))
+        raise UserError(Problem("No format is given.", f"add --format {'|'.join(Format)}."))
     if format is not Format.ZIP and (since or until):
         cause = "--since and --until choose events, and only a zip holds events."
-        raise UserError(Problem(cause, "Leave them out."))
+        raise UserError(Problem(cause, "leave them out."))
     if format in (Format.ZIP, Format.CSV) and (dataset or column or depth):
         cause = "--dataset, --column and --depth are for html and mermaid."
-        raise UserError(Problem(cause, "Leave them out."))
+        raise UserError(Problem(cause, "leave them out."))
     with open_store(ctx) as store:
         if format is Format.ZIP:
             _write_zip(store, output, since, until)
@@ -85,7 +85,7 @@ def _write_zip(
     store: Store, output: Path | None, since: datetime | None, until: datetime | None
 ) -> None:
     if output is None and sys.stdout.isatty():
-        raise UserError(Problem("A zip is not for a terminal.", "Add --output FILE."))
+        raise UserError(Problem("A zip is not for a terminal.", "add --output FILE."))
     events = iter_events(store, EventFilter(since=since, until=until))
     with _opened(output) as target:
         count = write_zip(target, (body for _, body in events))
@@ -99,7 +99,7 @@ def _write_csv(store: Store, config: Config, output: Path | None) -> None:
     first, second = next(parts), next(parts, None)
     if second and output is None:
         cause = f"There are over {MAX_RECORDS:,} records, which take several files."
-        raise UserError(Problem(cause, "Add --output FILE."))
+        raise UserError(Problem(cause, "add --output FILE."))
     for number, part in enumerate(chain([first, second] if second else [first], parts), 1):
         path = output.with_stem(f"{output.stem}-{number}") if output and number > 1 else output
         with _opened(path) as target:
@@ -116,6 +116,6 @@ def _opened(path: Path | None) -> Iterator[BinaryIO]:
         with path.open("wb") as target:
             yield target
     except OSError as error:
-        fix = "Give --output a file in a folder that you may write to."
+        fix = "give --output a file in a folder that you may write to."
         raise UserError(Problem(f"Cannot be written: {error.strerror}.", fix, str(path))) from None
     notice(f"Wrote {path}.")

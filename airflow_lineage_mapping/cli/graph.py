@@ -20,7 +20,7 @@ def _command(direction: walk.Direction, summary: str) -> Callable[..., None]:
     def command(
         ctx: typer.Context,
         name: Annotated[
-            str, typer.Argument(help="namespace/name, a name, or a unique ending of a name.")
+            str, typer.Argument(help="namespace/name, a name or its ending; or table.column.")
         ],
         column: Annotated[str | None, typer.Option(help="Follow this column alone.")] = None,
         namespace: Annotated[
@@ -55,7 +55,7 @@ def _command(direction: walk.Direction, summary: str) -> Callable[..., None]:
                 "NAME",
                 "FEEDS" if direction == "upstream" else "FROM",
             )
-            print_table((*headings, "JOB", "HOW"), _lines(rows, by_column=bool(column)))
+            print_table((*headings, "JOB", "HOW"), _lines(rows, by_column=bool(start[1])))
         else:
             notice(f"Nothing is known {direction} of {name}{f'.{column}' if column else ''}.")
         if done.passed_over and indirect is None:

@@ -45,16 +45,12 @@ def _store(ctx: typer.Context, files: list[Path], config: Config, watcher: Watch
 
 
 def _forward(files: list[Path], config: Config, watcher: Watcher) -> str:
-    def refuse_csv(name: str, content: bytes) -> None:
-        cause = "A relationship CSV names assets in the store, and this host forwards to a hub."
-        watcher.report(Problem(cause, "Import it on the hub.", name))
-
     spool, count = Spool(config.state_dir), 0
     try:
-        for event, _ in Reader(watcher.report, watcher.progress, refuse_csv).events(files):
+        for event, _ in Reader(watcher.report, watcher.progress).events(files):
             spool.write(encode(event))
             count += 1
     except OSError as error:
-        fix = "Free some space, or run this as the user that Airflow runs as."
+        fix = "free some space, or run this as the user that Airflow runs as."
         raise UserError(Problem(f"The spool cannot be written: {error}.", fix)) from None
     return f"Events: {count:,} queued for the hub."

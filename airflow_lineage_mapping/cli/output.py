@@ -16,7 +16,7 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print a JSON array.")]
 
 # Control characters, and those that reverse the direction of text.
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-_WIDEST_PADDING = 70
+_WIDEST_PADDING = 80
 
 
 def printable(value: object) -> str:

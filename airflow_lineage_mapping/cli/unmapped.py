@@ -22,7 +22,6 @@ from airflow_lineage_mapping.mapping.unmapped import (
     report,
 )
 from airflow_lineage_mapping.memory import Memory
-from airflow_lineage_mapping.problems import Problem
 
 
 def unmapped(
@@ -64,12 +63,9 @@ def _in_files(config: Config, files: list[Path], watcher: Watcher) -> list[Asset
     """What would be stored: enrichment finds datasets that an event does not list."""
     from airflow_lineage_mapping.pipeline import Pipeline
 
-    def refuse_csv(name: str, content: bytes) -> None:
-        watcher.report(Problem("A relationship CSV holds no events.", "Leave it out.", name))
-
     require_paths(files)
     pipeline, memory = Pipeline(config), Memory()
-    read = Reader(watcher.report, watcher.progress, refuse_csv).events(files)
+    read = Reader(watcher.report, watcher.progress).events(files)
     events = filter(None, (pipeline.process(event, memory) for event, _ in read))
     seen = Counter(asset for event in events for asset in dict.fromkeys(assets_in(event)))
     return [(*asset[:3], count, asset[3]) for asset, count in seen.items()]

@@ -91,6 +91,8 @@ class BuiltIn(Technology):
     """The same for a JDBC URL, where other clients have other defaults."""
     domain: str = ""
     """An ending that the standard leaves off the host."""
+    name_forms: dict[re.Pattern[str], str] = Field(default_factory=dict)
+    """Other ways to write a dataset's name, each with what the standard has in its place."""
     files: Literal["keys", "paths"] | None = None
     """Its names are object keys (no leading slash) or paths (which keep theirs)."""
     kin: list[str] = Field(default_factory=list)

@@ -104,6 +104,8 @@ technologies:
     branches: *database_schema_table
   bigquery:
     namespaces: [bigquery]
+    # One pair of backticks may hold the whole name, and the bq tool has a colon after the project.
+    name_forms: {'^`([^`:]*)`$': '\1', '^([\w-]+):(?=\w+\.[^.]+$)': '\1.'}
     branches:
       table: {delimiter: ., hierarchy: [PROJECT, DATASET, TABLE]}
   spanner:

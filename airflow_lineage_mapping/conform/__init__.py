@@ -95,13 +95,13 @@ def _in_shape(raw: object, notes: list[str]) -> Event:
     try:
         _EVENT(raw, notes)
     except shapes.Misfit as misfit:
-        raise _refusal(f"The event's {misfit}.", "Correct that value.") from None
+        raise _refusal(f"The event's {misfit}.", "correct that value.") from None
     if "job" not in raw and ("run" in raw or "dataset" not in raw):
         raise _refusal('This is not an OpenLineage event: it has no "job".')
     if "job" in raw and "dataset" in raw and "run" not in raw:
         raise _refusal(
             'The event has both a "job" and a "dataset".',
-            'Move the dataset to "inputs" or "outputs".',
+            'move the dataset to "inputs" or "outputs".',
         )
     return raw
 
@@ -112,7 +112,7 @@ def _check_depth(raw: Json) -> None:
         # The children of every object and list of a level, ten times as fast as a loop.
         if not (level := gc.get_referents(*level)):
             return
-    raise _refusal(f"The event is nested over {MAX_DEPTH} levels deep.", "Flatten its facets.")
+    raise _refusal(f"The event is nested over {MAX_DEPTH} levels deep.", "flatten its facets.")
 
 
 def _settle_run_id(event: Event) -> Json:
@@ -129,6 +129,6 @@ def _settle_run_id(event: Event) -> Json:
 
 
 def _refusal(
-    cause: str, fix: str = 'Give an object with a "job" that has a "namespace" and a "name".'
+    cause: str, fix: str = 'give an object with a "job" that has a "namespace" and a "name".'
 ) -> UserError:
     return UserError(Problem(cause, fix))

@@ -27,6 +27,7 @@ _IPV6_HOST = re.compile(r"[^/]*//\[[0-9A-Fa-f:.]+\]")
 _RFC_3339 = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)")
 # As seconds this is in the year 5138, and as milliseconds in 1973.
 _FIRST_IN_MILLISECONDS = 1e11
+_MOST_REMEMBERED = 20_000
 
 
 class Misfit(Exception):
@@ -188,6 +189,24 @@ def record(keys: Mapping[str, Shape], *, strict: bool = False, **defaults: Any) 
                 value[key] = copy(defaults[key])
             else:
                 raise Misfit("is missing").under(key)
+        return value
+
+    return shape
+
+
+def repeating(item: Shape) -> Shape:
+    """For a long value that comes in event after event: one that was in shape is passed again."""
+    in_shape: set[int] = set()
+
+    def shape(value: Any, notes: list[str]) -> Any:
+        before = encode(value)
+        if hash(before) in in_shape:
+            return value
+        value = item(value, notes)
+        if encode(value) == before:
+            if len(in_shape) >= _MOST_REMEMBERED:
+                in_shape.clear()
+            in_shape.add(hash(before))
         return value
 
     return shape

@@ -22,6 +22,7 @@ from airflow_lineage_mapping.conform.shapes import (
     number,
     one_of,
     record,
+    repeating,
     text,
     uri,
     uri_or_name,
@@ -215,7 +216,7 @@ _DATASET_FACETS |= _DESCRIPTIVE | {
         type="",
     ),
     "columnLineage": record(
-        {"fields": map_of(_output_column), "dataset?": _INPUT_FIELDS}, fields={}
+        {"fields": repeating(map_of(_output_column)), "dataset?": _INPUT_FIELDS}, fields={}
     ),
     "dataQualityAssertions": record(
         {
@@ -242,7 +243,7 @@ _DATASET_FACETS |= _DESCRIPTIVE | {
     ),
     "lineage": record(_LINEAGE),
     "outputStatistics": record(_SIZES),
-    "schema": record({"fields?": _SCHEMA_FIELDS}),
+    "schema": record({"fields?": repeating(_SCHEMA_FIELDS)}),
     "storage": record(_texts("storageLayer fileFormat?"), storageLayer=""),
     "symlinks": record(
         {"identifiers?": list_of(record(_texts("namespace name type"), type="TABLE"))}

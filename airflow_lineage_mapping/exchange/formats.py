@@ -86,5 +86,5 @@ def _stranded(line: bytes) -> Iterator[Any]:
         except (ValueError, RecursionError) as error:
             yield Problem(
                 f"The event on this line cannot be read: {error}.",
-                "Get the log again, with its long lines whole.",
+                "get the log again, with its long lines whole.",
             )

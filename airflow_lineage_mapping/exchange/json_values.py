@@ -48,7 +48,7 @@ class JsonValues:
                 self._move_to(end)
                 yield line, value
         if self._open_arrays and not self._broken:
-            yield self._line, Problem("The file ends inside an array.", "Copy the file again.")
+            yield self._line, Problem("The file ends inside an array.", "copy the file again.")
 
     def _skip_to_value(self) -> bool:
         while True:
@@ -85,13 +85,13 @@ class JsonValues:
     def _problem(self, error: Exception) -> Problem:
         if not isinstance(error, json.JSONDecodeError):
             reason = "is nested too deeply" if isinstance(error, RecursionError) else str(error)
-            return Problem(f"This JSON value cannot be read: it {reason}.", "Make it smaller.")
+            return Problem(f"This JSON value cannot be read: it {reason}.", "make it smaller.")
         lines = self._text.count("\n", self._at, error.pos)
         column = error.colno if lines else self._column + error.pos - self._at + 1
         return Problem(
             f"This is not valid JSON: {error.msg.removesuffix(' at')} "
             f"at line {self._line + lines}, column {column}.",
-            "Correct it there. If the event was cut short, get it again from its producer.",
+            "correct it there. If the event was cut short, get it again from its producer.",
         )
 
     def _skip_broken_value(self) -> None:

@@ -33,15 +33,15 @@ Progress = Callable[[str, int, int], None]
 
 def require_paths(paths: Sequence[Path]) -> None:
     if missing := [path for path in paths if path != STANDARD_INPUT and not path.exists()]:
-        fix = "Check the path, or give - to read standard input."
+        fix = "check the path, or give - to read standard input."
         raise UserError(*(Problem("No such file or folder.", fix, str(path)) for path in missing))
 
 
 class Reader:
-    """``on_csv`` gets the name and bytes of each relationship CSV among the files."""
+    """``on_csv`` gets the name and bytes of each relationship CSV among the files, if given."""
 
     def __init__(
-        self, report: Report, progress: Progress, on_csv: Callable[[str, bytes], None]
+        self, report: Report, progress: Progress, on_csv: Callable[[str, bytes], None] | None = None
     ) -> None:
         self._report = report
         self._progress = progress
@@ -79,13 +79,18 @@ class Reader:
                     self._progress("Processing", done, merger.count)
                     yield sized_event
         except sqlite3.OperationalError as error:
-            fix = "Point TMPDIR at a disk with room for the unpacked events."
+            fix = "point TMPDIR at a disk with room for the unpacked events."
             raise UserError(Problem(f"The events cannot be put in order: {error}.", fix)) from None
 
     def _events_of(self, source: Source) -> Iterator[tuple[Event, bytes]]:
         kind = format_of(source)
         if kind is Format.CSV:
-            self._on_csv(source.name, source.stream.read(MAX_EVENT_BYTES + 1))
+            if self._on_csv:
+                self._on_csv(source.name, source.stream.read(MAX_EVENT_BYTES + 1))
+            else:
+                cause = "This is a relationship CSV, which names assets in the store."
+                fix = "give it to import, on a host that has the store."
+                self._report(Problem(cause, fix, source.name))
             return
         line = bad_in_a_row = 0
         for line, value in (events_in_log if kind is Format.LOG else events_in_json)(source):
@@ -97,10 +102,10 @@ class Reader:
                 bad_in_a_row += 1
             if bad_in_a_row == MAX_BAD_IN_A_ROW:
                 cause = f"The rest was not read, after {bad_in_a_row:,} bad events in a row."
-                self._report(Problem(cause, "Check that it is the right file.", source.name, line))
+                self._report(Problem(cause, "check that it is the right file.", source.name, line))
                 return
         if not line and kind is Format.LOG and source.named and source.suffix != ".log":
-            fix = "Give JSON, JSON Lines, a task's log or a relationship CSV, plain or packed."
+            fix = "give JSON, JSON Lines, a task's log or a relationship CSV, plain or packed."
             self._report(Problem("No events were found in it.", fix, source.name))
 
 
@@ -115,5 +120,5 @@ def _prepared(value: Any) -> tuple[Event, bytes]:
         return event, encode(event)
     except UnicodeError:
         raise UserError(
-            Problem("The event holds text that is not valid UTF-8.", "Save the file as UTF-8.")
+            Problem("The event holds text that is not valid UTF-8.", "save the file as UTF-8.")
         ) from None

@@ -38,6 +38,13 @@ Report = Callable[[Problem], None]
 
 _GZIP = b"\x1f\x8b"
 _ZIP = (b"PK\x03\x04", b"PK\x05\x06")
+_OTHER_ARCHIVES = {
+    "tar": re.compile(rb"(?s).{257}ustar(\x0000|  \x00)"),
+    "bzip2": re.compile(rb"BZh[1-9]1AY&SY"),
+    "xz": re.compile(rb"\xfd7zXZ\x00"),
+    "Zstandard": re.compile(rb"\x28\xb5\x2f\xfd"),
+    "7-Zip": re.compile(rb"7z\xbc\xaf\x27\x1c"),
+}
 # Hidden files, macOS's additions to a zip, and files that are still being written.
 _CLUTTER = re.compile(r"(^|/)(\.[^./]|__MACOSX(/|$))|\.part$")
 
@@ -94,6 +101,9 @@ class Sources:
             yield from filter(os.path.isfile, files)
 
     def _unpack(self, source: Source, depth: int) -> Iterator[Source]:
+        if unsupported := _unsupported(source):
+            self._report(unsupported)
+            return
         is_zip = source.head.startswith(_ZIP)
         if not is_zip and not source.head.startswith(_GZIP):
             yield source
@@ -124,7 +134,7 @@ class Sources:
                     continue
                 inner = f"{name}/{member.filename}"
                 if obstacle := _obstacle(member):
-                    self._report(Problem(obstacle, "Zip it again with default settings.", inner))
+                    self._report(Problem(obstacle, "zip it again with default settings.", inner))
                     continue
                 with (
                     self._reporting(inner, _READ_ERRORS),
@@ -169,10 +179,20 @@ class Sources:
                 self._report(_unreadable(name, error))
 
 
+def _unsupported(source: Source) -> Problem | None:
+    if source.suffix in (".xlsx", ".xls", ".ods"):
+        return Problem("This is a spreadsheet.", "save it as CSV.", source.name)
+    for kind, start in _OTHER_ARCHIVES.items():
+        if start.match(source.head):
+            fix = "unpack it and give the files, or pack them with zip."
+            return Problem(f"It is packed with {kind}.", fix, source.name)
+    return None
+
+
 def _unreadable(name: str, error: Exception) -> Problem:
     if isinstance(error, OSError) and error.strerror:
-        return Problem(f"Cannot be read: {error.strerror}.", "Check its path and rights.", name)
-    return Problem(f"Is damaged or cut short: {error}.", "Copy or pack the file again.", name)
+        return Problem(f"Cannot be read: {error.strerror}.", "check its path and rights.", name)
+    return Problem(f"Is damaged or cut short: {error}.", "copy or pack the file again.", name)
 
 
 class _Metered(io.RawIOBase):
@@ -259,5 +279,5 @@ def _too_large() -> UserError:
 
 def _refusal(what: str) -> UserError:
     return UserError(
-        Problem(f"Refused: the archive {what}.", "If you trust it, unpack it and give the files.")
+        Problem(f"Refused: the archive {what}.", "if you trust it, unpack it and give the files.")
     )

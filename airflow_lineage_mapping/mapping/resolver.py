@@ -129,6 +129,8 @@ class Resolver:
         scheme = address.scheme
         if scheme is None:
             return address.whole, name
+        for form, standard in scheme.traits.name_forms.items():
+            name = form.sub(standard, name)
         path = address.path
         keeps_path = not scheme.ends_at_host
         if scheme.traits.files:

@@ -10,6 +10,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 from sqlalchemy import and_, case, or_, select
@@ -58,41 +59,40 @@ def _choose(members: list[Row], earlier: list[Row]) -> Choice:
 def _latest_generations(
     connection: Connection, job_keys: Iterable[int], but: Collection[int] = ()
 ) -> dict[int, list[Row]]:
-    newest, same_index, parent = runs.alias(), runs.alias(), runs.alias()
-    conditions = [newest.c.job_key == jobs.c.key]
+    newest = _other_runs().c
+    conditions = [newest.job_key == jobs.c.key]
     if but:
-        conditions.append(~among(newest.c.generation, but))
-    generations = select(_of_last_success(newest.c.generation, *conditions)).where(
+        conditions.append(~among(newest.generation, but))
+    generations = select(_of_last_success(newest.generation, *conditions)).where(
         among(jobs.c.key, job_keys)
     )
-    mapped = and_(runs.c.map_index.is_not(None), runs.c.kind == "TASK")
-    stand_in = _of_last_success(
-        same_index.c.run_id,
-        same_index.c.job_key == runs.c.job_key,
-        same_index.c.map_index == runs.c.map_index,
-    )
-    parent_status = select(parent.c.status).where(parent.c.run_id == runs.c.parent_run_id)
-    names = (
-        "run_id",
-        "job_key",
-        "generation",
-        "kind",
-        "map_index",
-        "succeeded_at",
-        "last_event_id",
-    )
-    query = select(
-        *(runs.c[name] for name in names),
-        case((mapped, stand_in)).label("stand_in"),
-        case((mapped, parent_status.scalar_subquery())).label("parent_status"),
-    ).where(
-        among(runs.c.generation, set(connection.scalars(generations)) - {None}),
-        or_(runs.c.succeeded_at.is_not(None), mapped),
-    )
+    chosen = among(runs.c.generation, set(connection.scalars(generations)) - {None})
     found = defaultdict(list)
-    for run in fetch(connection, query):
+    for run in fetch(connection, _candidates().where(chosen)):
         found[run["job_key"]].append(run)
     return found
+
+
+# These two are cached because building them takes longer than running them for a small batch.
+@cache
+def _other_runs() -> Any:
+    return runs.alias()
+
+
+@cache
+def _candidates() -> Any:
+    run, other = runs.c, _other_runs().c
+    mapped = and_(run.map_index.is_not(None), run.kind == "TASK")
+    stand_in = _of_last_success(
+        other.run_id, other.job_key == run.job_key, other.map_index == run.map_index
+    )
+    parent_status = select(other.status).where(other.run_id == run.parent_run_id)
+    return select(
+        *(run.run_id, run.job_key, run.generation, run.kind, run.map_index),
+        *(run.succeeded_at, run.last_event_id),
+        case((mapped, stand_in)).label("stand_in"),
+        case((mapped, parent_status.scalar_subquery())).label("parent_status"),
+    ).where(or_(run.succeeded_at.is_not(None), mapped))
 
 
 def _of_last_success(column: Any, *conditions: Any) -> Any:

@@ -86,7 +86,7 @@ def _postgres(url: URL) -> Engine:
     driver = next(filter(find_spec, usable), None)
     if driver is None:
         cause = "store_url names PostgreSQL, but no driver for it is installed."
-        raise UserError(Problem(cause, 'pip install "airflow-lineage-mapping[postgres]"'))
+        raise UserError(Problem(cause, "pip install psycopg2-binary"))
     return sqlalchemy.create_engine(
         url.set(drivername=f"postgresql+{driver}", query={**_POSTGRES_DEFAULTS, **url.query}),
         # A plan that was prepared while the tables were empty would scan them when they are full.

@@ -14,9 +14,7 @@ from typing import Any
 from sqlalchemy import func, select
 from sqlalchemy.engine import Connection
 
-from airflow_lineage_mapping.events import Event, decode
 from airflow_lineage_mapping.problems import Problem
-from airflow_lineage_mapping.store import keys
 from airflow_lineage_mapping.store.bodies import event_bodies
 from airflow_lineage_mapping.store.database import Store
 from airflow_lineage_mapping.store.names import NotFoundError, checked_words, find_dataset, job_keys
@@ -68,7 +66,7 @@ def find_events(
 ) -> list[StoredEvent]:
     """Events without their bodies, with ids between ``after`` and ``before``."""
     query, order = _matching(connection, viewer, wanted)
-    query = query.where(order > after, order < before, viewer.sees_dag(unindexed(events.c.dag_id)))
+    query = query.where(order > after, order < before)
     query = query.order_by(order.desc() if newest_first else order).limit(limit)
     return [StoredEvent(*row) for row in connection.execute(query)]
 
@@ -83,6 +81,8 @@ def _matching(connection: Connection, viewer: Viewer, wanted: EventFilter) -> tu
 
     if wanted.run:
         of_dag_run = select(runs.c.run_id).where(runs.c.dag_run_id == wanted.run)
+        if wanted.dag:  # Every DAG on one schedule has runs of the same ids.
+            of_dag_run = of_dag_run.where(runs.c.dag_id == wanted.dag)
         run_ids = [wanted.run.lower(), *connection.scalars(of_dag_run)]
         query, order, led = query.where(among(event.run_id, run_ids)), unindexed(order), True
     if (
@@ -108,6 +108,8 @@ def _matching(connection: Connection, viewer: Viewer, wanted: EventFilter) -> tu
     places = {event.dag_id: wanted.dag, event.task_id: wanted.task}
     if given := [way_in(column) == value for column, value in places.items() if value]:
         query, led = query.where(*given), True
+    seen = viewer.sees_dag(unindexed(event.dag_id)) if led else viewer.lists_dag(event.dag_id)
+    query = query.where(seen)
     if wanted.types:
         query = query.where(one_of(way_in(event.type), wanted.types))
     return (query if wanted.dropped else query.where(~event.dropped)), order
@@ -144,10 +146,3 @@ def iter_events(store: Store, wanted: EventFilter, after: int = 0) -> Iterator[t
         with store.read() as connection:
             bodies = event_bodies(connection, ids)
         yield from bodies.items()
-
-
-def latest_event(connection: Connection, namespace: str, name: str) -> Event | None:
-    """The processed event of this job that was stored last."""
-    query = select(events.c.id).where(events.c.job_key == keys.job_key(namespace, name))
-    ids = connection.scalars(query.order_by(events.c.id.desc()).limit(1)).all()
-    return next(map(decode, event_bodies(connection, ids).values()), None)

@@ -27,7 +27,6 @@ __all__ = [
     "event_bodies",
     "known_digests",
     "raw_bodies",
-    "replace_event",
     "replace_events",
     "take_turn",
 ]
@@ -74,10 +73,6 @@ def add_events(connection: Connection, arrivals: Sequence[Arrival]) -> list[int]
     insert(connection, tables.events, rows)
     insert(connection, tables.bodies, bodies)
     return list(by_id)
-
-
-def replace_event(connection: Connection, id: int, event: Event | None) -> None:
-    replace_events(connection, {id: event})
 
 
 def replace_events(connection: Connection, events: Mapping[int, Event | None]) -> None:

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
 from sqlalchemy import Table, select
 from sqlalchemy.engine import Connection
 
-from airflow_lineage_mapping.store import keys, tables
+from airflow_lineage_mapping.store import tables
 from airflow_lineage_mapping.store.names import columns_of
-from airflow_lineage_mapping.store.reports import Name
 from airflow_lineage_mapping.store.shapes import load_datasets
 from airflow_lineage_mapping.store.sightings import DEFINITION
 from airflow_lineage_mapping.store.statements import Row, among, fetch
@@ -33,7 +32,7 @@ def original_names(
     connection: Connection, viewer: Viewer = EVERYONE
 ) -> Iterator[tuple[str, str, str, int, str | None]]:
     """Scope, namespace and name before mapping, count of events, and a job's integration."""
-    seen = [viewer.sees_dataset(datasets.c.key)] if viewer.restricted else []
+    seen = [viewer.lists_dataset(datasets.c.key)] if viewer.restricted else []
     for scope, table, conditions in (
         ("dataset", datasets, seen),
         ("job", jobs, [viewer.sees_dag(jobs.c.dag_id)]),
@@ -62,13 +61,6 @@ def all_datasets(connection: Connection) -> Iterator[Row]:
                 "data_source": mapping.get("data_source"),
                 "path": mapping.get("path", []),
             }
-
-
-def schemas_of(connection: Connection, names: Iterable[Name]) -> dict[Name, list[Row]]:
-    """The name, type and description of each column, for the datasets whose schema is known."""
-    wanted = {keys.dataset_key(*name): name for name in names}
-    rows = load_datasets(connection, wanted).items()
-    return {wanted[key]: found for key, row in rows if (found := row["details"].get("columns"))}
 
 
 def all_column_edges(connection: Connection) -> Iterator[Row]:

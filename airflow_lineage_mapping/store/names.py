@@ -8,6 +8,7 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from difflib import get_close_matches
 from typing import Any
 
@@ -120,7 +121,17 @@ def find_node(
     namespace: str | None = None,
 ) -> tuple[int, str | None]:
     """Where a walk starts: a dataset's key, and a column as the graph spells it or None."""
-    row = find_dataset(connection, viewer, dataset, namespace)
+    try:
+        row = find_dataset(connection, viewer, dataset, namespace)
+    except NotFoundError:
+        # People name a column as the listings do: orders.amount.
+        table, _, last_part = dataset.rpartition(".")
+        if column or not table or not last_part:
+            raise
+        with suppress(UserError):
+            row = find_dataset(connection, viewer, table, namespace)
+            return row["key"], _find_column(connection, viewer, row, last_part)
+        raise
     return row["key"], _find_column(connection, viewer, row, column) if column else None
 
 

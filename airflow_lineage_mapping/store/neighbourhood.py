@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
+from operator import itemgetter
 from typing import Any
 
 from msgspec import Struct
@@ -13,6 +14,7 @@ from sqlalchemy.engine import Connection
 
 from airflow_lineage_mapping.store.keys import node_key, public_id
 from airflow_lineage_mapping.store.names import columns_of
+from airflow_lineage_mapping.store.run_search import of_latest_run
 from airflow_lineage_mapping.store.shapes import (
     Column,
     Dataset,
@@ -96,7 +98,7 @@ class Neighbourhood:
 
     def everything(self) -> None:
         """The whole graph. If that is too large: what is connected to the latest events."""
-        query = select(datasets.c.key).where(self.viewer.sees_dataset(datasets.c.key))
+        query = select(datasets.c.key).where(self.viewer.lists_dataset(datasets.c.key))
         query = query.order_by(datasets.c.last_event_id.desc()).limit(self.limit and self.limit + 1)
         recent = self.connection.scalars(query).all()
         if self.limit is None or len(recent) <= self.limit:
@@ -143,6 +145,7 @@ class Neighbourhood:
         edge = table_edges.c
         inside = among(edge.target_key, rows), among(unindexed(edge.source_key), rows)
         edges = fetch(self.connection, select(table_edges).where(*inside, *self._followed()))
+        edges.sort(key=itemgetter("job_key", "source_key", "target_key"))
         up, down = (self._beyond(edges, direction) for direction in ENDS)
         detailed = self._path
         if detailed is None and with_columns:
@@ -213,9 +216,7 @@ class Neighbourhood:
         inside = among(use.job_key, wanted), among(unindexed(use.dataset_key), self._depths)
         for job, dataset, writes in self.connection.execute(select(job_datasets).where(*inside)):
             uses[job, writes].append(public_id(dataset))
-        last = select(runs.c.status).where(runs.c.job_key == jobs.c.key, unindexed(runs.c.listed))
-        last = last.where(self.viewer.sees_dag(unindexed(runs.c.dag_id)))
-        latest = last.order_by(runs.c.first_at.desc()).limit(1).scalar_subquery()
+        latest = of_latest_run(self.viewer, runs.c.status)
         query = select(jobs.c.key, latest).where(among(jobs.c.key, wanted))
         status = {row[0]: row[1] for row in self.connection.execute(query)}
         found = [

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import func, or_, select
+from sqlalchemy import and_, func, or_, select
 from sqlalchemy.engine import Connection
 
 from airflow_lineage_mapping.store.keys import public_id
@@ -99,7 +99,8 @@ def _conditions(connection: Connection, wanted: RunFilter) -> tuple[list[Any], A
         return unindexed(column) if found else column
 
     if wanted.run:
-        found.append(or_(run.run_id == wanted.run.lower(), run.dag_run_id == wanted.run))
+        of_dag_run = [run.dag_run_id == wanted.run, *_of_dag(run.dag_id, wanted)]
+        found.append(or_(run.run_id == wanted.run.lower(), and_(*of_dag_run)))
     if wanted.parent:
         found.append(way_in(run.parent_run_id) == wanted.parent.lower())
     low, high = _microseconds(wanted.min_duration, 0), _microseconds(wanted.max_duration, 1)
@@ -112,11 +113,15 @@ def _conditions(connection: Connection, wanted: RunFilter) -> tuple[list[Any], A
         found.append(one_of(way_in(run.job_key), job_keys(connection, wanted.job)))
     if wanted.task:
         found.append(way_in(run.task_id) == wanted.task)
+    places = _of_dag(way_in(run.dag_id), wanted)
     if wanted.statuses:
         found.append(one_of(way_in(run.status), wanted.statuses))
-    places = [way_in(run.dag_id) == wanted.dag] if wanted.dag else []
     found += places if wanted.any_level else [*places, run.top == True]  # noqa: E712
     return found + ([] if narrow else within(unindexed(run.duration), low, high)), first_at
+
+
+def _of_dag(dag_id: Any, wanted: RunFilter) -> list[Any]:
+    return [dag_id == wanted.dag] if wanted.dag else []
 
 
 def _microseconds(seconds: float | None, more: int) -> int | None:
@@ -125,6 +130,14 @@ def _microseconds(seconds: float | None, more: int) -> int | None:
 
 def _visible(viewer: Viewer) -> Any:
     return select(runs).where(runs.c.listed, viewer.sees_dag(unindexed(runs.c.dag_id)))
+
+
+def of_latest_run(viewer: Viewer, column: Any) -> Any:
+    """A column of each job's latest run, for a query of jobs."""
+    run = runs.c
+    seen = unindexed(run.listed), viewer.sees_dag(unindexed(run.dag_id))
+    of_job = select(column).where(run.job_key == jobs.c.key, *seen)
+    return of_job.order_by(run.first_at.desc(), run.run_id.desc()).limit(1).scalar_subquery()
 
 
 def run_tree(

@@ -1,7 +1,8 @@
 """Make the store's tables, or bring them up to this release's.
 
 Opening a store that is current costs one query and does not load Alembic. To change a table, add a
-file to ``migrations/versions`` with the next number, and raise ``REVISION``.
+file to ``migrations/versions`` with the next number, raise ``REVISION``, and save a store with
+``python -m tests.formats.write``.
 """
 
 from __future__ import annotations

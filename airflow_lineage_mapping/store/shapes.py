@@ -7,10 +7,11 @@ from datetime import datetime
 from typing import Any
 
 from msgspec import Struct, field
-from sqlalchemy import select
+from sqlalchemy import func, select
 from sqlalchemy.engine import Connection
 
 from airflow_lineage_mapping.store.keys import public_id
+from airflow_lineage_mapping.store.sightings import DEFINITION
 from airflow_lineage_mapping.store.statements import Row, among, fetch
 from airflow_lineage_mapping.store.tables import datasets, jobs
 
@@ -123,6 +124,10 @@ def notes(details: Row) -> Row:
     return {"description": details.get("description"), **lists}
 
 
+def gaps_of(job: Row) -> list[Gap]:
+    return [Gap(**gap) for gap in job["details"].get("gaps", ())]
+
+
 def dataset_fields(row: Row) -> Row:
     named = {"id": public_id(row["key"]), "namespace": row["namespace"], "name": row["name"]}
     return named | placement(row)
@@ -133,6 +138,7 @@ def job_fields(row: Row) -> Row:
     return {"id": public_id(row["key"]), "dag_id": row["dag_id"] or None, **plain}
 
 
+IS_JOB = func.coalesce(jobs.c.kind, "") != DEFINITION
 #: Enough of a job for :func:`job_fields`, without its SQL.
 JOB_HEADS = select(
     *(jobs.c[name] for name in ("key", "namespace", "name", "kind", "dag_id", "task_id"))

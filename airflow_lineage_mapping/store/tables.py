@@ -115,12 +115,13 @@ runs = _table(
     _required("facts", Document),  # What its events said; the columns above follow from it.
     indexes=(
         "parent_run_id",
-        "dag_run_id",
+        "dag_run_id dag_id",
         "duration",
         "first_at",
         "last_event_id",
         "top first_at",
         "status first_at",
+        "dag_id status first_at",
         "dag_id top first_at",
         "task_id first_at",
         "job_key first_at",

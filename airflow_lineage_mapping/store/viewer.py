@@ -11,8 +11,11 @@ from typing import Any
 
 from sqlalchemy import select, true
 
-from airflow_lineage_mapping.store.statements import among
+from airflow_lineage_mapping.store.statements import among, unindexed
 from airflow_lineage_mapping.store.tables import job_datasets, jobs
+
+# Up to so many DAGs, a listing starts from what they have. With more, a scan soon fills a page.
+_FEW_DAGS = 100
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,22 @@ class Viewer:
         use = job_datasets.alias()
         uses = select(use.c.job_key).where(use.c.dataset_key == dataset_key)
         return uses.where(self.sees_job(use.c.job_key)).exists()
+
+    def lists_dag(self, dag_id: Any) -> Any:
+        """As :meth:`sees_dag`, for a query that nothing else narrows down."""
+        return self.sees_dag(dag_id if self._has_few_dags else unindexed(dag_id))
+
+    def lists_dataset(self, dataset_key: Any) -> Any:
+        """As :meth:`sees_dataset`, likewise."""
+        if not self._has_few_dags:
+            return self.sees_dataset(dataset_key)
+        use, job = job_datasets.alias().c, jobs.alias().c
+        own_jobs = select(job.key).where(self.sees_dag(job.dag_id))
+        return dataset_key.in_(select(use.dataset_key).where(use.job_key.in_(own_jobs)))
+
+    @property
+    def _has_few_dags(self) -> bool:
+        return self.dags is not None and len(self.dags) <= _FEW_DAGS
 
 
 EVERYONE = Viewer()

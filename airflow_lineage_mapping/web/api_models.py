@@ -77,9 +77,16 @@ class Jobs(Page):
     jobs: list[Job]
 
 
+class Undelivered(Struct):
+    destination: str
+    is_set_aside: bool
+    reason: str | None
+
+
 class EventDetails(StoredEvent, kw_only=True):
     emitted: Any
     changes: list[Change]
+    undelivered: list[Undelivered]
 
 
 class Lineage(Struct):
@@ -99,6 +106,7 @@ class Gaps(Struct):
 
 class Delivery(Struct):
     destinations: list[DestinationStatus]
+    unprocessed: int
 
 
 class UnmappedNamespaces(Struct):

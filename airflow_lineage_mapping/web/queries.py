@@ -4,12 +4,13 @@ Each takes a :class:`Look` first, and raises UserError for what the caller can p
 """
 
 import socket
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from typing import Annotated, Any, Literal
 
 from fastapi import Query
 from msgspec import Raw, structs
-from sqlalchemy import select
+from sqlalchemy import Table, select
 from sqlalchemy.engine import Connection
 
 from airflow_lineage_mapping.config import Config
@@ -18,10 +19,13 @@ from airflow_lineage_mapping.events import decode
 from airflow_lineage_mapping.mapping import Mapper
 from airflow_lineage_mapping.mapping.unmapped import report
 from airflow_lineage_mapping.problems import Problem, UserError
+from airflow_lineage_mapping.spool import Spool
 from airflow_lineage_mapping.store import (
     Store,
     browse,
+    details,
     event_search,
+    inbox,
     keys,
     listings,
     names,
@@ -34,6 +38,7 @@ from airflow_lineage_mapping.store.bodies import event_bodies, leading_bodies, r
 from airflow_lineage_mapping.store.changes import changes
 from airflow_lineage_mapping.store.columns import microseconds, moment
 from airflow_lineage_mapping.store.event_search import LAST_ID, EventFilter
+from airflow_lineage_mapping.store.outbox import outbox
 from airflow_lineage_mapping.store.run_state import STATUSES
 from airflow_lineage_mapping.store.statements import among, count_up_to, fetch, unindexed
 from airflow_lineage_mapping.store.viewer import Viewer
@@ -96,13 +101,27 @@ def events(
 
 
 def event(look: Look, id: int) -> api.EventDetails:
-    """One event as it is delivered, as it was emitted, and the changes between the two."""
+    """One event as delivered and as emitted, what changed, and who has not taken it yet."""
     found = event_search.find_event(*look.scope, id)
     emitted, found.event = (
         decode(f(look.connection, [id])[id]) for f in (raw_bodies, event_bodies)
     )
-    differences = list(changes(emitted, found.event))
-    return api.EventDetails(**structs.asdict(found), emitted=emitted, changes=differences)
+    queued = select(outbox).where(outbox.c.event_id == id).order_by(outbox.c.destination)
+    return api.EventDetails(
+        **structs.asdict(found),
+        emitted=emitted,
+        changes=list(changes(emitted, found.event)),
+        undelivered=[
+            api.Undelivered(row.destination, row.is_set_aside, _error_for(look.viewer, row.reason))
+            for row in look.connection.execute(queued)
+        ],
+    )
+
+
+def _error_for(viewer: Viewer, error: str | None) -> str | None:
+    """A catalog's reply can quote any DAG's event."""
+    hidden = error and viewer.restricted
+    return "Only those who may read all DAGs can see this error." if hidden else error
 
 
 def runs(
@@ -169,9 +188,9 @@ def assets(look: Look, cursor: api.Cursor = None, limit: api.Limit = 100) -> api
     return api.Assets(page[-1].id if page else cursor, len(found) > limit, page)
 
 
-def asset(look: Look, id: str) -> browse.DatasetDetails:
+def asset(look: Look, id: str) -> details.DatasetDetails:
     """One dataset, with its columns and the jobs that read and write it."""
-    return browse.dataset_details(*look.scope, names.find_dataset(*look.scope, id))
+    return details.of_datasets(*look.scope, [names.find_dataset(*look.scope, id)])[0]
 
 
 def jobs(
@@ -194,9 +213,28 @@ def _in_airflow(dag: str | None, task: str | None) -> list[Any]:
     return [column == value for column, value in places.items() if value]
 
 
-def job(look: Look, id: str) -> browse.JobDetails:
+def job(look: Look, id: str) -> details.JobDetails:
     """One job, with its SQL, its datasets and the jobs around it."""
-    return browse.job_details(*look.scope, browse.find_job(*look.scope, id))
+    return details.of_jobs(*look.scope, [browse.find_job(*look.scope, id)])[0]
+
+
+def in_full(look: Look, assets: list[str], jobs: list[str]) -> dict[str, dict[str, Any]]:
+    """What ``asset`` and ``job`` give for each of many ids. It is for exports, and has no route."""
+    datasets = fetch(look.connection, _datasets_by_id(look, assets))
+    chosen = _has_id(tables.jobs, jobs), look.viewer.sees_dag(unindexed(tables.jobs.c.dag_id))
+    job_rows = fetch(look.connection, select(tables.jobs).where(*chosen))
+    return {
+        "assets": {one.id: one for one in details.of_datasets(*look.scope, datasets)},
+        "jobs": {one.id: one for one in details.of_jobs(*look.scope, job_rows)},
+    }
+
+
+def _has_id(table: Table, ids: list[str]) -> Any:
+    return among(table.c.key, (keys.parse_id(id_) or 0 for id_ in ids))
+
+
+def _datasets_by_id(look: Look, ids: list[str]) -> Any:
+    return browse.visible_datasets(look.viewer).where(_has_id(tables.datasets, ids))
 
 
 def lineage(
@@ -232,7 +270,7 @@ def graph(
     ways: list[walk.Direction] = ["upstream", "downstream"] if direction == "both" else [direction]
     if dataset:
         node = names.find_node(*look.scope, dataset, column)
-        if column:
+        if node[1]:
             piece.along(node, ways, depth)
         else:
             piece.around([node[0]], ways, depth)
@@ -255,8 +293,7 @@ def columns(
     look: Look, datasets: Annotated[list[str], Query(alias="dataset", max_length=5000)]
 ) -> api.Columns:
     """The columns of the datasets with these ids, and every column edge into them."""
-    chosen = among(tables.datasets.c.key, (keys.parse_id(id_) or 0 for id_ in datasets))
-    rows = fetch(look.connection, browse.visible_datasets(look.viewer).where(chosen))
+    rows = fetch(look.connection, _datasets_by_id(look, datasets))
     known = names.columns_of(*look.scope, rows)
     edges = neighbourhood.column_edges_into(*look.scope, known)
     by_id = {keys.public_id(key): found for key, found in known.items()}
@@ -314,13 +351,16 @@ def gaps(look: Look, limit: api.Limit = 200) -> api.Gaps:
 
 
 def delivery(look: Look) -> api.Delivery:
-    """How each destination stands."""
-    statuses = destination_status(look.store, look.config)
-    if look.viewer.restricted:
-        # A catalog's reply can quote any DAG's event.
-        hidden = "Only those who may read all DAGs can see this error."
-        statuses = [replace(one, last_error=one.last_error and hidden) for one in statuses]
-    return api.Delivery(statuses)
+    """How each destination stands, and how many events still wait to be processed."""
+    statuses = [
+        replace(one, last_error=_error_for(look.viewer, one.last_error))
+        for one in destination_status(look.store, look.config)
+    ]
+    unprocessed = inbox.count(look.connection)
+    # With a store in PostgreSQL, this may run as a user who cannot enter the state directory.
+    with suppress(PermissionError):
+        unprocessed += Spool(look.config.state_dir).backlog().count
+    return api.Delivery(statuses, unprocessed)
 
 
 def unmapped(look: Look) -> api.UnmappedNamespaces:

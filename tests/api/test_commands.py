@@ -41,6 +41,10 @@ WALKS = {
         "upstream report --column TOTAL",
         "sales.net:1 dw.raw.orders.amount:2",
     ),
+    "a column may be named as the listing does": (
+        "upstream report.total",
+        "sales.net:1 dw.raw.orders.amount:2",
+    ),
     "a filter bears on every column": (
         "upstream report --column total --indirect",
         "sales.net:1 dw.raw.orders.amount:2 dw.raw.refunds.order_id:2",
@@ -86,6 +90,7 @@ def test_names(local, run):
     refused = {
         "sales": "name one of:\n    mysql://db:3306/sales\n    postgres://dw:5432/sales",
         "refnds": "did you mean:\n    postgres://dw:5432/dw.raw.refunds",
+        "orders.amont": 'No dataset matches "orders.amont"',
         "orders --column amont": "name one of:\n    amount",
     }
     for name, advice in refused.items():
@@ -168,6 +173,48 @@ def test_runs_that_are_each_others_parents_are_still_shown(local, cli):
     a, b = (event(name, "START", 1) for name in "ab")
     local.add(event("a", "START", 1, parent=b), event("b", "START", 1, parent=a))
     assert len(json.loads(cli("--config", local.file, "runs", "--job", "a", "--json").out)) == 2
+
+
+@pytest.mark.parametrize("words", ["runs --config {} --json", "runs --json --config={}"])
+def test_the_configuration_may_follow_the_command(local, cli, words):
+    local.add(task("START", 1))
+    result = cli(*(word.format(local.file) for word in words.split()))
+    assert [run["name"] for run in json.loads(result.out)] == ["shop.load"]
+
+
+IN_ONE_PROCESS = """
+import contextlib, sys
+from airflow_lineage_mapping.cli import main
+for line in sys.argv[1:]:
+    with contextlib.suppress(SystemExit):
+        main(["--config", "lineage.yaml", *line.split()])
+print(*{name.partition(".")[0] for name in sys.modules}, file=open("loaded", "w"))
+"""
+UNLOADED = {
+    "the version": (["--version"], {"yaml", "sqlalchemy"}),
+    "trying out rules": (["check", "explain s3://b x"], {"sqlalchemy", "sqlglot"}),
+    "looking": (["events", "runs", "upstream sales"], {"sqlglot", "alembic", "fastapi"}),
+    "every other command": (
+        [
+            *("--help", "enrich e.json", "import e.json", "sql q.sql", "unmapped", "status"),
+            *(f"export -o out.{ending}" for ending in ("zip", "csv", "html", "mmd")),
+            *("import out.csv", "replay --since 1d"),
+        ],
+        set(),
+    ),
+}
+
+
+@pytest.mark.parametrize(("lines", "unneeded"), UNLOADED.values(), ids=UNLOADED)
+def test_commands_load_neither_airflow_nor_what_they_do_not_need(local, lines, unneeded):
+    local.add(*example.events())
+    local.file.write_text("state_dir: .\nrelay: {autostart: false}")
+    (local.folder / "q.sql").write_text(query := "INSERT INTO b SELECT x FROM a")
+    sent = task("COMPLETE", 9, "a>b", job_facets={"sql": {"query": query}})
+    (local.folder / "e.json").write_bytes(encode(sent))
+    subprocess.run([sys.executable, "-c", IN_ONE_PROCESS, *lines], cwd=local.folder, check=True)
+    loaded = set((local.folder / "loaded").read_text().split())
+    assert loaded & {"typer", "airflow", *unneeded} == {"typer"}
 
 
 def test_an_empty_store_says_so(local, cli):

@@ -3,7 +3,9 @@ import threading
 import jsonschema
 import pytest
 
-from airflow_lineage_mapping.store import keys, outbox
+from airflow_lineage_mapping.spool import Spool
+from airflow_lineage_mapping.store import inbox, keys, outbox
+from airflow_lineage_mapping.store.viewer import Viewer
 from airflow_lineage_mapping.web.api import ROUTES
 from tests.store.support import at, dag, event, id_of, task
 from tests.support.events import WAREHOUSE
@@ -75,6 +77,41 @@ def test_a_restricted_viewer_learns_nothing_of_other_dags(shop, get):
     assert get("overview", dags="").json()["events"] == 0
 
 
+def test_a_viewer_of_many_dags_gets_the_same_as_one_of_few(shop, get):
+    many = " ".join(["shop", *map(str, range(200))])
+    for path in ("events", "assets", "jobs", "graph", "unmapped"):
+        assert get(path, dags=many).json() == get(path, dags="shop").json(), path
+
+
+def test_many_in_full_are_the_same_as_one_at_a_time(shop):
+    ids = {
+        kind: [one["id"] for one in getattr(shop.ask, kind)()[kind]] for kind in ("assets", "jobs")
+    }
+    assert shop.ask.in_full(**ids) == {
+        "assets": {id_: shop.ask.asset(id_) for id_ in ids["assets"]},
+        "jobs": {id_: shop.ask.job(id_) for id_ in ids["jobs"]},
+    }
+    assert "secret" not in str(shop.seen_by(Viewer(frozenset(["shop"]))).in_full(**ids))
+
+
+def test_what_has_not_arrived_is_shown(shop, get):
+    with shop.store.write() as connection:
+        outbox.add(connection, [outbox.Addition(name, 1, "lane", None, True) for name in "ab"])
+        (refused,) = outbox.pending(connection, "b", 0, 1)
+        outbox.record(connection, "b", outbox.Progress(), set_aside={refused.id: "400 secret"})
+    assert get("events/1").json()["undelivered"] == [
+        {"destination": "a", "is_set_aside": False, "reason": None},
+        {"destination": "b", "is_set_aside": True, "reason": "400 secret"},
+    ]
+    assert "secret" not in get("events/1", dags="shop").raise_for_status().text
+    assert get("events/2").json()["undelivered"] == []
+    inbox.receive(shop.store, [b"{}", b"{}"])
+    spool = Spool(shop.config.state_dir)
+    spool.write(b"{}")
+    assert get("delivery").json()["unprocessed"] == 3
+    spool.remove(spool.oldest(1))
+
+
 def test_a_job_that_runs_under_two_dags_is_hidden_from_a_viewer_of_one(lab, get):
     for name in ("shop", "other"):
         submit = task("START", 1, of=name)
@@ -90,6 +127,7 @@ EVENT_IDS = {
     "type=FAIL,START&dag=shop": [1, 2, 4, 7, 8],
     "job=shop": [1, 8],
     "run=day2": [11],
+    "run=day1&dag=secret_dag": [9, 10],
     f"run={id_of(task('START', 1)).upper()}": [2, 3],
     "dataset=orders": [2, 3, 6],
     "dataset=orders&job=shop.back": [6],

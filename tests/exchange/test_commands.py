@@ -5,6 +5,7 @@ import pty
 import subprocess
 import sys
 import zipfile
+from contextlib import suppress
 
 import pytest
 
@@ -120,9 +121,14 @@ def test_a_terminal_sees_a_progress_bar(new_site):
     screen, terminal = pty.openpty()
     command = site.host.command("import", *write(site.folder, {"a.json": lines(LOAD)}))
     environment = os.environ | {"TERM": "xterm"}
-    subprocess.run(command, stderr=terminal, stdout=subprocess.PIPE, env=environment, check=True)
-    assert b"100%" in os.read(screen, 65536)
-    os.close(screen), os.close(terminal)
+    shown = b""
+    with subprocess.Popen(command, stderr=terminal, stdout=subprocess.DEVNULL, env=environment):
+        os.close(terminal)
+        with suppress(OSError):  # How Linux says that the other end has closed.
+            while chunk := os.read(screen, 65536):
+                shown += chunk
+    os.close(screen)
+    assert b"100%" in shown
 
 
 def test_an_exported_zip_has_an_event_a_file_and_imports_back(new_site, spec):

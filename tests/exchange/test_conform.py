@@ -114,6 +114,12 @@ def test_refusals_name_the_cause(raw, cause):
     assert cause in refusal.value.problems[0].cause
 
 
+def test_a_schema_that_came_before_is_repaired_again():
+    for column in (1, "1", 1, "1"):
+        event = conform(run_event() | with_output_facet("schema", {"fields": [{"name": column}]}))
+        assert at(event, "outputs.0.facets.schema.fields") == [{"name": "1"}]
+
+
 def test_a_labelled_run_has_one_id_wherever_it_is_named():
     parent = run_event("p") | {"run": {"runId": "run-1"}}
     reference = {"run": {"runId": "run-1"}, "job": {"namespace": "airflow", "name": "p"}}

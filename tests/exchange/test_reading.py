@@ -1,6 +1,9 @@
+import bz2
 import gzip
 import io
 import json
+import lzma
+import tarfile
 import tracemalloc
 import zipfile
 from types import SimpleNamespace
@@ -87,6 +90,12 @@ def spoiled(content):
     return content.replace(b'"b\\u00e9"', b"oops")
 
 
+def tarred(content):
+    member = tarfile.TarInfo("events.json")
+    member.size = len(content)
+    return member.tobuf() + content
+
+
 LINE_OF_B = len(pretty([A]).splitlines())
 DAMAGE = {
     "a line cut short": (lines(A) + lines(B)[:90] + b"\n" + lines(C), "ac", 2, "not valid JSON"),
@@ -109,6 +118,9 @@ DAMAGE = {
     ),
     "a gzip cut short": (gzip.compress(lines(A, C))[:-4], "ac", None, "cut short"),
     "a zip cut short": (zipped({"a.json": JSONL})[:-30], "", None, "cut short"),
+    "a tar in a gzip": (gzip.compress(tarred(JSONL)), "", None, "with tar"),
+    "bzip2": (bz2.compress(JSONL), "", None, "with bzip2"),
+    "xz": (lzma.compress(JSONL), "", None, "with xz"),
     "prose": (b"Dear reader\n", "", None, "No events"),
 }
 
@@ -126,6 +138,11 @@ def test_a_bad_member_is_named_inside_its_zip(tmp_path):
     found = read(*write(tmp_path, {"e.zip": zipped({"x/1.json": b"\n{", "x/2.json": lines(A)})}))
     assert found.names == ["a"]
     assert [(p.file, p.line) for p in found.problems] == [(f"{tmp_path}/e.zip/x/1.json", 2)]
+
+
+def test_a_workbook_is_not_taken_for_a_zip_without_events(tmp_path):
+    (problem,) = read(*write(tmp_path, {"m.xlsx": zipped({"xl/workbook.xml": b"<a/>"})})).problems
+    assert "as CSV" in problem.fix
 
 
 PADDING = gzip.compress(b" " * 2**22)

@@ -86,7 +86,9 @@ def table(namespace, name, source=None, columns=("ID",), kind="TABLE", has_schem
 
 
 IBM = "0000:0000:0000:0000:0000:ffff:1111:1111|00000"
-HIRES = table("db2://hr:50000", "BLUDB.HRSALES.RECRUITMENT", "hr", ("ORGANIZATION_CODE", "a b"))
+HIRES = table(
+    "db2://hr:50000", "BLUDB.HRSALES.RECRUITMENT", "hr", ("ORGANIZATION_CODE", "a b", "é")
+)
 ORDERS = table("postgres://10.0.0.7:5432", "shop.public.orders")
 ORDERS_VIEW = table("postgres://dw:5432", "dw.mart.orders", columns=("ID", "total"), kind="VIEW")
 STAFF = table("oracle://o:1521", "hr.a.staff", "named-database", has_schema=False)
@@ -121,6 +123,7 @@ FOUND = {
     "narrowed by column": ("#NAME#orders#COLUMN#total", ORDERS_VIEW, "total"),
     "by UUID": (f"#NAME#orders#UUID#{ORDERS.uuid}", ORDERS, None),
     "spaces and quotes round it": (" 'shop.public.orders#COLUMN#ID' ", ORDERS, "ID"),
+    "an accent typed as two characters": ("#NAME#RECRUITMENT#COLUMN#e\u0301", HIRES, "é"),
     "without the quotes of its name": ("dw.mart.Odd", QUOTED, None),
     "any column where no schema is known": ("hr.a.staff#COLUMN#new", STAFF, "new"),
 }
@@ -140,7 +143,7 @@ NOT_FOUND = {
     "two that fit": ("#NAME#orders", "fits 2 datasets", "postgres://dw:5432|dw.mart.orders"),
     "an unknown column": ("dw.mart.orders#COLUMN#totl", "no column", "total"),
     "a column in another case": ("hr.a.staff#COLUMN#id", "no column", "ID"),
-    "a column alone": ("#COLUMN#ID", "no dataset", "Import the events"),
+    "a column alone": ("#COLUMN#ID", "no dataset", "import the events"),
     "a forgotten comma": ("#NAME#orders#NAME#staff", "twice", "comma"),
 }
 

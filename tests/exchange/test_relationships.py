@@ -109,7 +109,7 @@ def test_a_csv_may_name_assets_of_events_that_come_with_it(new_site):
 def test_enrich_sends_a_csv_to_import(site):
     result = site("enrich", *write(site.folder, {"m.csv": sheet(("n", "a", "b"))}))
     assert (result.code, result.out) == (1, "")
-    assert "Use import." in result.err
+    assert "give it to import" in result.err
 
 
 def test_rule_function_and_description_are_kept(site, spec):

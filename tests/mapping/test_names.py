@@ -81,6 +81,9 @@ SPELLINGS = {
     "SRV has no port": ("mongodb+srv://u:p@ss@c.net/?w=1 a.b", "mongodb+srv://c.net a.b"),
     "an ARN's slash": ("arn:aws:glue:eu:1/ table/a/b", "arn:aws:glue:eu:1 table/a/b"),
     "bigquery": ("BigQuery:// a.b.c", "bigquery a.b.c"),
+    "BigQuery's backticks round it all": ("bigquery `a-1.b.c`", "bigquery a-1.b.c"),
+    "BigQuery's colon": ("bigquery a-1:b.c", "bigquery a-1.b.c"),
+    "a project's domain stays": ("bigquery x.com:a.b.c", "bigquery x.com:a.b.c"),
     "a database file keeps its case": (
         "sqlite:///Data/Shop.db main.t",
         "sqlite:///Data/Shop.db main.t",

@@ -11,6 +11,7 @@ from __future__ import annotations
 
 import ipaddress
 import re
+import unicodedata
 import uuid
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -90,7 +91,7 @@ class Assets:
         key, *rest = _PART.split(value)
         parts = dict(zip(rest[::2], rest[1::2], strict=True))
         if len(parts) * 2 != len(rest):
-            raise Unresolved(f'"{value}" has a prefix twice', "Put a comma between two assets.")
+            raise Unresolved(f'"{value}" has a prefix twice', "put a comma between two assets.")
         column = parts.pop("COLUMN", None)
         found = self._matching(key, parts) or self._matching(
             _tidy(key), {prefix: _tidy(part) for prefix, part in parts.items()}
@@ -101,7 +102,7 @@ class Assets:
         if len(found) > 1:
             raise Unresolved(
                 f'"{value}" fits {len(found)} datasets',
-                f"Name one of them: {self._listed(found)}.",
+                f"name one of them: {self._listed(found)}.",
             )
         if not found:
             raise Unresolved(f'no dataset is "{value}"', self._advice(parts.get("NAME") or key))
@@ -181,8 +182,8 @@ class Assets:
                 spellings = {self._spelling(asset).lower(): asset for asset in near[:200]}
                 closest = get_close_matches(key.lower(), spellings, _MOST_SHOWN, cutoff=0)
                 shown = (self._spelling(spellings[spelling]) for spelling in closest)
-                return f"Near matches: {', '.join(shown)}."
-        return "Import the events that name it first, or give its data source a resource_key."
+                return _near_matches(shown)
+        return "import the events that name it first, or give its data source a resource_key."
 
     def _listed(self, assets: list[Asset]) -> str:
         shown = ", ".join(map(self._spelling, sorted(assets, key=str)[:_MOST_SHOWN]))
@@ -213,8 +214,12 @@ def _comparable(key: str) -> str:
     return f"{address}|{int(parts[2])}|{parts[3]}"
 
 
+def _near_matches(names: Iterable[str]) -> str:
+    return f"check the spelling. Near matches: {', '.join(names)}."
+
+
 def _tidy(part: str) -> str:
-    return part.translate(_QUOTES).strip()
+    return unicodedata.normalize("NFC", part.translate(_QUOTES).strip())
 
 
 def _last_word(key: str) -> str:
@@ -233,5 +238,5 @@ def _known_column(asset: Asset, column: str) -> str:
     if typed and not asset.has_schema and typed.lower() not in by_lower:
         return typed
     near = [by_lower[name] for name in get_close_matches(typed.lower(), by_lower, _MOST_SHOWN)]
-    fix = f"Near matches: {', '.join(near)}." if near else "Name a column of that dataset."
+    fix = _near_matches(near) if near else "name a column of that dataset."
     raise Unresolved(f'{asset} has no column "{column}"', fix)

@@ -108,7 +108,7 @@ def _relationship(row: Row, assets: Assets) -> Json:
     if not row.sources or not row.targets:
         raise Unresolved(
             f"it has no {'target' if row.sources else 'source'}",
-            "Fill in both Source Columns and Target Columns.",
+            "fill in both Source Columns and Target Columns.",
         )
     sources, targets = (
         [

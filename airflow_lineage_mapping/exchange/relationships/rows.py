@@ -55,7 +55,7 @@ def read_rows(file: str, content: bytes, report: Report) -> Iterator[Row]:
     places = [headings.index(_plain(heading)) for heading in HEADINGS]
     for number, line, cells in islice(_records(text, delimiter), heading_number, None):
         if isinstance(cells, csv.Error):
-            fix = 'Put the cell in quotes, and double each " inside it.'
+            fix = 'put the cell in quotes, and double each " inside it.'
             report(Problem(f"Row {number} is skipped: {cells}.", fix, file, line))
             continue
         cells = _rejoined(cells, len(headings)) if delimiter == "," else cells
@@ -63,7 +63,7 @@ def read_rows(file: str, content: bytes, report: Report) -> Iterator[Row]:
             continue
         if "".join(cells[len(headings) :]).strip():
             cause = f"Row {number} is skipped: it has more cells than there are headings."
-            report(Problem(cause, f'Put quotes round a cell that holds "{delimiter}".', file, line))
+            report(Problem(cause, f'put quotes round a cell that holds "{delimiter}".', file, line))
             continue
         cells += [""] * len(headings)
         name, sources, targets, *notes = (_undefused(cells[place]) for place in places)
@@ -83,7 +83,7 @@ def to_csv(rows: Iterable[Row]) -> bytes:
 def _text_of(file: str, content: bytes) -> str:
     if len(content) > MAX_EVENT_BYTES:
         cause = f"The file is over {MAX_EVENT_BYTES // 1024**2} MB."
-        raise UserError(Problem(cause, "Split it into files of 10,000 rows.", file))
+        raise UserError(Problem(cause, "split it into files of 10,000 rows.", file))
     try:
         text = content.decode(json.detect_encoding(content))
     except UnicodeError:  # The format allows "ANSI" too.
@@ -120,7 +120,7 @@ def _find_headings(file: str, text: str) -> tuple[str, int, list[str]]:
     )
     if wrong := [heading for heading in HEADINGS if found.count(_plain(heading)) != 1]:
         cause = f"These headings are missing or repeated: {', '.join(wrong)}."
-        fix = f"Begin with a row of these, in any order: {', '.join(HEADINGS)}."
+        fix = f"begin with a row of these, in any order: {', '.join(HEADINGS)}."
         raise UserError(Problem(cause, fix, file, line))
     return delimiter, number, found
 

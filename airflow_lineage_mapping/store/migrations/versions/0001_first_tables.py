@@ -114,8 +114,9 @@ def upgrade() -> None:
         optional="kind parent_run_id dag_id dag_run_id task_id map_index try_number started_at"
         " ended_at duration succeeded_at",
     )
+    index("runs", "dag_id status first_at")
     index("runs", "dag_id top first_at")
-    index("runs", "dag_run_id")
+    index("runs", "dag_run_id dag_id")
     index("runs", "duration")
     index("runs", "first_at")
     index("runs", "generation")

@@ -1,0 +1,99 @@
+"""What each earlier version left on disk opens, reads the same, and is delivered."""
+
+import gzip
+import json
+import shutil
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from airflow_lineage_mapping.store import schema
+from tests.formats.write import HERE, REFUSAL, new_host
+from tests.store.support import Lab
+from tests.support.catalog import Catalog
+
+REVISIONS = sorted(file.parent.name for file in HERE.glob("*/lineage.db.gz"))
+
+
+@pytest.fixture
+def catalog():
+    with Catalog() as running:
+        yield running
+
+
+@pytest.fixture(params=REVISIONS)
+def host(request, tmp_path, catalog):
+    made, saved = new_host(tmp_path, catalog.url), HERE / request.param
+    shutil.copytree(saved / "spool", made.spool.folder)
+    unpacked = gzip.decompress((saved / "lineage.db.gz").read_bytes())
+    (made.state_dir / "lineage.db").write_bytes(unpacked)
+    yield made
+    made.stop()
+
+
+@pytest.fixture
+def opened(host):
+    lab = Lab(host.state_dir)
+    with lab.store:
+        yield lab
+
+
+def labels(events):
+    return [f"{event['job']['name']} {event['eventType']}" for event in events]
+
+
+def test_the_present_revision_is_saved():
+    assert schema.REVISION in REVISIONS, "run python -m tests.formats.write"
+
+
+def test_it_is_migrated_to_the_present_tables(opened):
+    with opened.store.read() as connection:
+        options = {"version_table": schema.VERSION_TABLE}
+        context = MigrationContext.configure(connection, opts=options)
+        assert compare_metadata(context, schema.all_tables()) == []
+
+
+def test_events_runs_and_graph_read_back(opened):
+    assert labels(one["event"] for one in opened.ask.events()["events"]) == [
+        *("shop START", "shop.load START", "shop.load COMPLETE", "shop.mail FAIL", "shop FAIL"),
+        *("Correction START", "Correction COMPLETE"),
+    ]
+    assert opened.ask.event(3)["emitted"]["outputs"] == []
+    assert opened.ask.event(4)["undelivered"] == [
+        {"destination": "catalog", "is_set_aside": True, "reason": REFUSAL}
+    ]
+    assert opened.statuses() == [
+        *(("Correction", "success"), ("shop", "failed"), ("shop.load", "success")),
+        *(("shop.mail", "failed"), ("shop.tidy", "upstream_failed")),
+    ]
+    assert opened.ask.runs(task="load")["runs"][0]["duration"] == 120
+    assert opened.tables() == {"dw.raw.orders>dw.mart.sales"}
+    found = opened.ask.lineage("sales", "gross", indirect=True)["rows"]
+    assert {row["column"]: [hop["job"] for hop in row["via"]] for row in found} == {
+        **{column: ["shop.load"] for column in ("net", "tax", "day")},
+        "id": ["Correction"],
+    }
+
+
+def test_manual_rows_come_back_as_they_were_typed(host, cli):
+    exported = cli("--config", host.file, "export", "--format", "csv").out
+    assert '"By hand","fix(id)",Monthly' in exported
+
+
+def test_what_waits_is_delivered_once_with_the_remembered_columns(host, catalog, cli):
+    (before,) = json.loads(cli("--config", host.file, "status", "--json").out)
+    queued, received, spooled = 3, 1, 3
+    assert (before["delivered"], before["set_aside"]) == (3, 1)
+    assert before["pending"] == queued + received + spooled
+    cli("--config", host.file, "drain")
+    sent = dict(zip(labels(catalog.events), catalog.events, strict=True))
+    assert sorted(labels(catalog.events)) == [
+        *("Correction COMPLETE", "Correction START", "shop FAIL", "shop START"),
+        *("shop.archive COMPLETE", "shop.archive START"),
+    ]
+    (archive,) = sent["shop.archive COMPLETE"]["outputs"]
+    assert set(archive["facets"]["columnLineage"]["fields"]) == {"id", "net", "tax", "day"}
+    cli("--config", host.file, "replay", "--set-aside")
+    assert cli("--config", host.file, "drain").code == 0
+    assert labels(catalog.events[6:]) == ["shop.mail FAIL"]
