@@ -9,8 +9,10 @@ from functools import cached_property
 from typing import Any
 from urllib.parse import urlsplit
 
+from airflow import __version__ as airflow_version
 from airflow.configuration import conf
 
+from airflow_lineage_mapping.provider.ui_airflow3_0 import links_to
 from airflow_lineage_mapping.settings import Settings
 from airflow_lineage_mapping.web.document import ICON_URL
 
@@ -36,12 +38,11 @@ class _LazyApp:
         await self._app(scope, receive, send)
 
 
-def plugin_attributes(settings: Settings | None) -> dict[str, Any]:
-    root = urlsplit(conf.get("api", "base_url", fallback="")).path.rstrip("/")
+def _views_of(page: str) -> dict[str, Any]:
     views = [
         {
             "name": "Lineage",
-            "href": f"{root}{PREFIX}/{address}",
+            "href": page + address,
             "destination": place,
             "url_route": "lineage" if place == "nav" else f"lineage-{place.replace('_', '-')}",
             "icon": ICON_URL,
@@ -49,5 +50,11 @@ def plugin_attributes(settings: Settings | None) -> dict[str, Any]:
         }
         for place, address in _PLACES.items()
     ]
+    return {"external_views": views}
+
+
+def plugin_attributes(settings: Settings | None) -> dict[str, Any]:
+    root = urlsplit(conf.get("api", "base_url", fallback="")).path.rstrip("/")
     app = {"name": "Lineage", "url_prefix": PREFIX, "app": _LazyApp(settings, root)}
-    return {"fastapi_apps": [app], "external_views": views}
+    ways_in = links_to if airflow_version.startswith("3.0.") else _views_of
+    return {"fastapi_apps": [app], **ways_in(f"{root}{PREFIX}/")}

@@ -13,7 +13,7 @@ from airflow_lineage_mapping.provider.configured import configured_settings
 from airflow_lineage_mapping.provider.ui_access import viewer_for
 from airflow_lineage_mapping.settings import Settings
 from airflow_lineage_mapping.web.embedded import EmbeddedSite
-from airflow_lineage_mapping.web.responses import refusal
+from airflow_lineage_mapping.web.responses import signed_out
 
 
 def guarded_app(settings: Settings | None, login_url: str) -> FastAPI:
@@ -32,9 +32,7 @@ def guarded_app(settings: Settings | None, login_url: str) -> FastAPI:
         return site.get(path, request.scope["query_string"], viewer)
 
     @app.exception_handler(HTTPException)
-    def signed_out(request: Request, error: Exception) -> Response:
-        text = "Lineage is shown to users who are signed in to Airflow."
-        as_page = not request.path_params.get("path")
-        return refusal(401, "You are not signed in", text, as_page=as_page, login=login_url)
+    def refuse(request: Request, error: Exception) -> Response:
+        return signed_out(login_url, as_page=not request.path_params.get("path"))
 
     return app

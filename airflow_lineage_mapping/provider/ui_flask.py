@@ -16,7 +16,7 @@ from airflow_lineage_mapping.provider.ui_access import viewer_for
 from airflow_lineage_mapping.provider.ui_airflow2 import FRAME
 from airflow_lineage_mapping.settings import Settings
 from airflow_lineage_mapping.web.embedded import EmbeddedSite
-from airflow_lineage_mapping.web.responses import refusal
+from airflow_lineage_mapping.web.responses import signed_out
 
 _FRAME = """{% extends base_template %}
 {% block content %}
@@ -55,7 +55,5 @@ class LineageView(BaseView):
             answer = self._site.get(path, request.query_string, viewer)
         else:
             # Airflow's redirect to its login would lose the part of a shared link after "#".
-            text = "Lineage is shown to users who are signed in to Airflow, and have a role there."
-            login = manager.get_url_login().partition("?")[0]
-            answer = refusal(401, "You are not signed in", text, as_page=not path, login=login)
+            answer = signed_out(manager.get_url_login().partition("?")[0], as_page=not path)
         return answer.body, answer.status_code, dict(answer.headers)

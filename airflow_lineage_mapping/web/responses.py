@@ -25,6 +25,16 @@ def page(*, is_hub: bool) -> HTMLResponse:
     return _html("main.js", {"isHub": is_hub}, 200)
 
 
+def signed_out(login_url: str, *, as_page: bool) -> Response:
+    """Before 3.1.1, Airflow keeps its token in the browser, where only a script can get at it.
+
+    So a browser gets the page's code, which holds no data. It tries that token, or offers a login.
+    """
+    if as_page:
+        return _html("main.js", {"login": login_url}, 401)
+    return refusal(401, "You are not signed in", "Sign in to Airflow first.", as_page=False)
+
+
 def refusal(status: int, title: str, text: str, *, as_page: bool, **extras: Any) -> Response:
     """Why there is no answer: a notice for a browser that wanted the page, else JSON."""
     if as_page:

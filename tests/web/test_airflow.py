@@ -11,12 +11,14 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
-from demo.local_airflow import AIRFLOW_3, LocalAirflow
+from demo.local_airflow import AIRFLOW_3, AIRFLOW_VERSION, LocalAirflow
 from tests.web.conftest import stored
 from tests.web.graphs import shop
 
 pytestmark = pytest.mark.extended
 
+# It frames no page, and its API takes no cookie.
+AIRFLOW_3_0 = AIRFLOW_VERSION == (3, 0)
 PASSWORD = "made-up-password"
 DAGS = """
 from airflow import DAG
@@ -59,6 +61,9 @@ def airflow(tmp_path_factory):
     with LocalAirflow(home, [home / "two_dags.py"], transport={"config": str(config)}) as local:
         url = f"{local.url}/team/airflow"
         base_url = f"AIRFLOW__{'API' if AIRFLOW_3 else 'WEBSERVER'}__BASE_URL"
+        if AIRFLOW_VERSION < (3, 1):
+            # There, a task's link belongs to a run of it.
+            local.commands(["dags", "trigger", "shop", "--run-id", "first"])
         local.start_server(env={**add_users(local), base_url: url})
         yield SimpleNamespace(url=url, page=f"{url}/lineage-mapping/", env=local.env)
 
@@ -74,7 +79,19 @@ def sign_in(tab, airflow, user, address=""):
 
 
 def api(tab, airflow, path):
-    return tab.request.get(f"{airflow.page}api/v1/{path}")
+    cookies = {cookie["name"]: cookie["value"] for cookie in tab.context.cookies()}
+    headers = {"Authorization": f"Bearer {cookies['_token']}"} if "_token" in cookies else {}
+    return tab.request.get(f"{airflow.page}api/v1/{path}", headers=headers)
+
+
+def follow(tab, link):
+    """The page that a link in Airflow's UI leads to."""
+    if AIRFLOW_3_0:
+        with tab.expect_popup() as opened:
+            link.click()
+        return opened.value
+    link.click()
+    return tab.frame_locator("iframe[title=Lineage]")
 
 
 def test_anonymous_requests_get_nothing(tab, airflow):
@@ -88,15 +105,32 @@ def test_anonymous_requests_get_nothing(tab, airflow):
 
 
 def test_a_shared_link_survives_the_login(tab, airflow):
-    sign_in(tab, airflow, "viewer", "#/runs?status=failed")
-    expect(tab.get_by_role("link", name="payroll.bonus")).to_be_visible()
+    sign_in(tab, airflow, "viewer", "#/runs?status=failed&task=bonus")
+    expect(tab.locator("td:first-child a")).to_have_text(["payroll.bonus"])
+
+
+def test_signing_out_of_airflow_closes_the_page(tab, airflow):
+    sign_in(tab, airflow, "viewer")
+    tab.goto(f"{airflow.url}/")
+    if AIRFLOW_3:
+        tab.get_by_text("User", exact=True).click()
+        tab.get_by_role("menuitem", name="Logout").click()
+        tab.get_by_role("button", name="Confirm").click()
+    else:
+        tab.locator(".navbar-user-icon").hover()
+        tab.get_by_text("Log Out").click()
+    tab.wait_for_url(re.compile("login|logout"))
+    tab.wait_for_load_state("networkidle")
+    tab.goto(airflow.page)
+    expect(tab.get_by_role("heading", name="You are not signed in")).to_be_visible()
 
 
 def test_the_menu_leads_to_the_whole_graph(tab, airflow):
     sign_in(tab, airflow, "viewer")
     tab.goto(f"{airflow.url}/")
-    tab.get_by_role("link", name="Lineage").click()
-    frame = tab.frame_locator("iframe[title=Lineage]")
+    if AIRFLOW_3_0:
+        tab.get_by_text("Plugins", exact=True).click()
+    frame = follow(tab, tab.get_by_role("menuitem" if AIRFLOW_3_0 else "link", name="Lineage"))
     for name in ("dw.mart.revenue", "dw.hr.salaries", "x in odd://box"):
         expect(frame.get_by_role("button", name=name)).to_be_visible()
     expect(frame.locator(".note")).to_contain_text("Only events stored on this host")
@@ -104,16 +138,15 @@ def test_the_menu_leads_to_the_whole_graph(tab, airflow):
 
 def test_a_task_links_to_its_lineage(tab, airflow):
     sign_in(tab, airflow, "viewer")
-    if AIRFLOW_3:
+    if AIRFLOW_3_0:
+        tab.goto(f"{airflow.url}/dags/shop/runs/first/tasks/sum/details")
+        frame = follow(tab, tab.get_by_role("link", name="Lineage"))
+    elif AIRFLOW_3:
         tab.goto(f"{airflow.url}/dags/shop/tasks/sum")
-        tab.locator("a[href*='plugin/lineage-task']").click()
+        frame = follow(tab, tab.locator("a[href*='plugin/lineage-task']"))
     else:
-        trigger = ["dags", "trigger", "shop", "-e", "2027-01-01"]
-        subprocess.run([sys.executable, "-m", "airflow", *trigger], env=airflow.env, check=True)
-        query = "dag_id=shop&task_id=sum&execution_date=2027-01-01T00:00:00Z&link_name=Lineage"
-        link = tab.request.get(f"{airflow.url}/extra_links?{query}").json()["url"]
-        tab.goto(airflow.url.removesuffix("/team/airflow") + link)
-    frame = tab.frame_locator("iframe[title=Lineage]")
+        tab.goto(f"{airflow.url}/dags/shop/grid?dag_run_id=first&task_id=sum&tab=details")
+        frame = follow(tab, tab.locator("a[href*='task=sum']", has_text="Lineage"))
     expect(frame.get_by_role("heading", name="shop.sum")).to_be_visible()
     expect(frame.get_by_role("button", name="dw.mart.revenue in")).to_be_visible()
     expect(frame.get_by_role("button", name="dw.hr.salaries")).to_have_count(0)

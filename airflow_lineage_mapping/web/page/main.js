@@ -3,9 +3,10 @@
 import { html, setChildren, turns } from "./dom.js";
 import { clockTime } from "./format.js";
 import { icon } from "./icons.js";
+import { addressBeforeLogin, airflowToken, loginOffer } from "./login.js";
 import { currentRoute, href } from "./route.js";
 import { searchBox } from "./search.js";
-import { server } from "./server.js";
+import { serverSource } from "./server.js";
 import { snapshotSource } from "./snapshot/source.js";
 import { flipTheme, startTheme } from "./theme.js";
 import { deliveryView } from "./views/delivery.js";
@@ -21,8 +22,8 @@ const SHEETS = new Map(
 );
 const unknownPage = async () => emptyState("search", "There is no such page", "Choose one above.");
 
-const { snapshot, isHub } = JSON.parse(document.getElementById("data").textContent);
-const source = snapshot ? snapshotSource(snapshot) : server;
+const { snapshot, isHub, login } = JSON.parse(document.getElementById("data").textContent);
+const source = snapshot ? snapshotSource(snapshot) : serverSource(() => login && airflowToken());
 const main = html("main");
 const tabs = Object.entries(TABS).map(([page, label]) => html("a.button.quiet", { href: href({ page }), "data-page": page }, icon(page), label));
 const nextTurn = turns();
@@ -80,14 +81,14 @@ async function show(overview) {
 
 async function start() {
   startTheme();
-  if (snapshot?.start && !location.hash) location.replace(href(snapshot.start));
-  const brand = html("a.brand", { href: href({}) }, icon("graph"), "Lineage");
-  const tools = [searchBox(source), shareButton(), iconButton("theme", "Switch between light and dark", flipTheme)];
-  document.body.append(html("header.bar", null, brand, html("nav", { "aria-label": "Views" }, tabs), tools), main);
   const overview = await source.overview();
-  main.before(limits(overview) || "");
+  const first = snapshot ? snapshot.start && href(snapshot.start) : addressBeforeLogin();
+  if (first && !location.hash) history.replaceState(null, "", first);
+  const brand = html("a.brand", { href: href({}), "aria-label": "Whole graph" }, icon("graph"), html("span", null, "Lineage"));
+  const tools = [searchBox(source), shareButton(), iconButton("theme", "Switch between light and dark", flipTheme)];
+  document.body.append(html("header.bar", null, brand, html("nav", { "aria-label": "Views" }, tabs), tools), limits(overview) || "", main);
   addEventListener("hashchange", () => show(overview));
   await show(overview);
 }
 
-start().catch((error) => setChildren(main, failure(error)));
+start().catch((error) => document.body.append(error.signedOut && login ? loginOffer(login) : failure(error)));

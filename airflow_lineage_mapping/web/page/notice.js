@@ -1,4 +1,4 @@
-// Shown in place of the page: a way to sign in, or the reason why there is nothing to see here.
+// Shown in place of the page: a field for the hub's token, or the reason why there is nothing to see here.
 
 import { html } from "./dom.js";
 import { startTheme } from "./theme.js";
@@ -20,13 +20,6 @@ function tokenForm() {
   return [html("form.cluster", { onsubmit }, input, html("button.button.primary", null, "Sign in")), answer];
 }
 
-function loginLink(address) {
-  const next = new URLSearchParams({ next: location.href });
-  return html("a.button.primary", { href: `${address}?${next}` }, "Sign in to Airflow");
-}
-
-const { title, text, details, login, asksForToken } = JSON.parse(document.getElementById("data").textContent);
+const { title, text, details, asksForToken } = JSON.parse(document.getElementById("data").textContent);
 startTheme();
-document.body.append(
-  emptyState(login || asksForToken ? "lock" : "info", title, text, details && code(details), login && loginLink(login), asksForToken && tokenForm()),
-);
+document.body.append(emptyState(asksForToken ? "lock" : "info", title, text, details && code(details), asksForToken && tokenForm()));

@@ -1,9 +1,10 @@
-// The page's questions, put to the API. snapshot.js answers the same ones from an exported file.
+// The page's questions, put to the API. snapshot/ answers the same ones from an exported file.
 
-async function get(path, parameters = {}) {
-  const given = Object.entries(parameters).filter(([, value]) => value != null && value !== "");
+async function get(path, parameters, token) {
+  const given = Object.entries(parameters ?? {}).filter(([, value]) => value != null && value !== "");
+  const headers = token ? { Authorization: `Bearer ${token}` } : {};
   // Relative, so that any prefix in front of the page carries over.
-  const response = await fetch(`api/v1/${path}?${new URLSearchParams(given)}`).catch(() => {
+  const response = await fetch(`api/v1/${path}?${new URLSearchParams(given)}`, { headers }).catch(() => {
     throw new Error("The server did not answer.");
   });
   if (response.status === 401) throw Object.assign(new Error("You are signed out."), { signedOut: true });
@@ -13,21 +14,15 @@ async function get(path, parameters = {}) {
   throw new Error(reason ?? `The server answered with status ${response.status}.`);
 }
 
-const listing = (path) => (parameters) => get(path, parameters);
-const single = (path) => (id) => get(`${path}/${encodeURIComponent(id)}`);
-
-export const server = {
-  overview: listing("overview"),
-  search: listing("search"),
-  tree: listing("tree"),
-  graph: listing("graph"),
-  jobs: listing("jobs"),
-  runs: listing("runs"),
-  events: listing("events"),
-  delivery: listing("delivery"),
-  unmapped: listing("unmapped"),
-  gaps: listing("gaps"),
-  asset: single("assets"),
-  job: single("jobs"),
-  event: single("events"),
-};
+/** `findToken` gives a bearer token, where no cookie signs the user in. */
+export function serverSource(findToken) {
+  const listing = (path) => (parameters) => get(path, parameters, findToken());
+  const single = (path) => (id) => get(`${path}/${encodeURIComponent(id)}`, {}, findToken());
+  const lists = ["overview", "search", "tree", "graph", "jobs", "runs", "events", "delivery", "unmapped", "gaps"];
+  return {
+    ...Object.fromEntries(lists.map((path) => [path, listing(path)])),
+    asset: single("assets"),
+    job: single("jobs"),
+    event: single("events"),
+  };
+}

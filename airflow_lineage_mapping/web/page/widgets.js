@@ -24,13 +24,9 @@ export function emptyState(iconName, title, ...advice) {
 }
 
 export function failure(error) {
-  const back = html("a.button", { href: href({}), onclick: reloadAt }, error.signedOut ? "Sign in" : "Start again");
-  return emptyState("gaps", "This cannot be shown", error.message, back);
-}
-
-function reloadAt(event) {
-  location.hash = event.currentTarget.hash;
-  location.reload();
+  const again = html("button.button", { type: "button", onclick: () => location.reload() }, error.signedOut ? "Sign in" : "Try again");
+  const whole = !error.signedOut && html("a.button", { href: href({}) }, "Show the whole graph");
+  return emptyState("gaps", "This cannot be shown", error.message, html("div.cluster", null, again, whole));
 }
 
 /** Label and value pairs. Those with no value are left out. */

@@ -8,7 +8,6 @@ import { Viewport } from "./viewport.js";
 import { wirePath } from "./wires.js";
 
 const STEPS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
-const ZOOM_STEP = 1.3;
 const centre = ({ x, y, width, height }) => [x + width / 2, y + height / 2];
 
 export class Canvas {
@@ -154,9 +153,9 @@ export class Canvas {
           Enter: pick,
           " ": pick,
           f: () => port && this.onOpen(port),
-          "+": () => this.viewport.zoom(ZOOM_STEP),
-          "=": () => this.viewport.zoom(ZOOM_STEP),
-          "-": () => this.viewport.zoom(1 / ZOOM_STEP),
+          "+": this.viewport.zoomIn,
+          "=": this.viewport.zoomIn,
+          "-": this.viewport.zoomOut,
           0: () => this.viewport.fit(),
         }[event.key];
     if (!action) return;

@@ -3,20 +3,32 @@
 
 import { groupBy } from "../collections.js";
 
-export const DEFAULT_DEPTH = 2;
+const DEFAULT_DEPTH = 2;
 export const MOST_DEPTH = 50;
-export const MOST_WITH_COLUMNS = 100;
+const MOST_WITH_COLUMNS = 100;
 const MOST_TABLES = 800;
 
 export const hasFocus = (route) => Boolean(route.focus || route.focusJob || route.dag);
 export const showsColumns = (route) => route.view === "columns";
 export const showsPathAlone = (route) => Boolean(route.only && route.column && showsColumns(route));
 
-/** The API's edges, and a half edge for a job's dataset that has none: it is only read or written. */
-function withHalfEdges({ edges, jobs, datasets }) {
+/** Too large to read, so it is shown as a map. */
+export const isOverview = (slice) => slice.datasets.size > MOST_WITH_COLUMNS;
+
+export function busiest({ datasets }) {
+  const links = ({ upstream, downstream }) => upstream + downstream;
+  return [...datasets.values()].reduce((a, b) => (links(b) > links(a) ? b : a)).id;
+}
+
+/**
+ * The API's edges, and a half edge for a job's dataset that has none: it is only read or written.
+ * Around a DAG or task, those of other jobs would only be in the way.
+ */
+function withHalfEdges({ edges, jobs, datasets }, { dag, task }) {
+  const isWanted = (job) => !dag || (job.dag_id === dag && (!task || job.task_id === task));
   const shown = new Set(datasets.map(({ id }) => id));
   const byJob = groupBy(edges, (edge) => edge.job);
-  const halves = jobs.flatMap(({ id, inputs, outputs }) => {
+  const halves = jobs.filter(isWanted).flatMap(({ id, inputs, outputs }) => {
     const loose = (ids, end) => {
       const wired = new Set(byJob.get(id)?.map((edge) => edge[end]));
       return ids.filter((each) => shown.has(each) && !wired.has(each)).map((each) => ({ job: id, [end]: each }));
@@ -38,13 +50,13 @@ function withTotals({ datasets, edges }) {
   }));
 }
 
-function merge(answers) {
+function merge(answers, route) {
   // Of two answers about the same thing, the earlier wins.
   const byId = (items) => new Map([...groupBy(items, ({ id }) => id)].map(([id, [first]]) => [id, first]));
   return {
     datasets: byId(answers.flatMap(withTotals)),
     jobs: byId(answers.flatMap((answer) => answer.jobs)),
-    edges: answers.flatMap(withHalfEdges),
+    edges: answers.flatMap((answer) => withHalfEdges(answer, route)),
     columnEdges: answers.flatMap((answer) => answer.column_edges),
     focus: answers[0].focus,
     truncated: answers.some((answer) => answer.truncated),
@@ -75,6 +87,6 @@ export function sliceLoader(source) {
     const asked = [...others, path].filter(Boolean).map((question) => [JSON.stringify(question), question]);
     const answers = await Promise.all(asked.map(([key, question]) => kept.get(key) ?? source.graph(question)));
     kept = new Map(asked.map(([key], index) => [key, answers[index]]));
-    return { ...merge(answers), path: path ? answers.at(-1) : null, key: [...kept.keys()].join() };
+    return { ...merge(answers, route), path: path ? answers.at(-1) : null, key: [...kept.keys()].join() };
   };
 }

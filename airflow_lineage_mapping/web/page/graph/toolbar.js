@@ -5,9 +5,9 @@ import { count, nameParts, number } from "../format.js";
 import { icon } from "../icons.js";
 import { changed, go, href } from "../route.js";
 import { iconButton } from "../widgets.js";
-import { MOST_DEPTH, MOST_WITH_COLUMNS, depthOf, hasFocus, showsColumns, showsPathAlone } from "./slice.js";
+import { MOST_DEPTH, busiest, depthOf, hasFocus, isOverview, showsColumns, showsPathAlone } from "./slice.js";
 
-const MOST_WITH_JOBS = 100;
+const MOST_WITH_JOBS = 30;
 
 /** Jobs double the width, so they start hidden where the question is about one dataset. */
 export const showsJobs = (route, slice) => (route.jobs ? route.jobs === "1" : !route.focus && slice.datasets.size <= MOST_WITH_JOBS);
@@ -21,9 +21,8 @@ function toggle(label, on, values, { iconName, title } = {}) {
 
 function viewSwitch(route, slice) {
   const columns = showsColumns(route);
-  // Columns of hundreds of tables cannot be read, so the selection becomes the focus.
-  const narrow = slice.datasets.size > MOST_WITH_COLUMNS && route.dataset && !columns;
-  const around = narrow && { focus: route.dataset, focusJob: null, dag: null, task: null, more: null, depth: 1 };
+  // Columns of hundreds of tables cannot be read, so one table becomes the focus.
+  const around = !columns && isOverview(slice) && { focus: route.dataset ?? busiest(slice), focusJob: null, dag: null, task: null, more: null, depth: 1 };
   return group(
     "View",
     toggle("Tables", !columns, { view: null, column: null, only: null }, { iconName: "table" }),
@@ -80,7 +79,7 @@ export function legend(route, slice, overview) {
 export const zoomControls = (viewport) =>
   group(
     "Zoom",
-    iconButton("minus", "Zoom out (-)", () => viewport.zoom(1 / 1.3)),
-    iconButton("plus", "Zoom in (+)", () => viewport.zoom(1.3)),
+    iconButton("minus", "Zoom out (-)", viewport.zoomOut),
+    iconButton("plus", "Zoom in (+)", viewport.zoomIn),
     iconButton("fit", "Fit to the window (0)", () => viewport.fit()),
   );

@@ -7,6 +7,9 @@ import { datasetEntry, datasetHref, paged } from "../widgets.js";
 // At the start, folders are opened for as long as the tree stays this short.
 const FIRST_ROWS = 24;
 
+/** A database in a file is known by the end of its path: `sqlite:///…/shop.db`. */
+const withoutFolders = (name) => name.replace(/^([\w+]+:\/\/\/).+(?=\/.)/, "$1…");
+
 export class Tree {
   #folders = new Map();
   #list = html("ul");
@@ -40,7 +43,7 @@ export class Tree {
     const list = html("ul");
     let filled;
     const fill = () => (filled ??= this.#fill(list, id));
-    const label = [icon("chevron"), icon(isSource ? "source" : "folder"), html("span.clipped", null, name)];
+    const label = [icon("chevron"), icon(isSource ? "source" : "folder"), html("span.clipped", null, withoutFolders(name))];
     const element = html("details", { ontoggle: fill }, html("summary.entry", { title: `${type}: ${name}` }, label), list);
     const open = () => {
       element.open = true;

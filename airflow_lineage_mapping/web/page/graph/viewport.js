@@ -2,9 +2,10 @@
 
 import { setChildren, svg } from "../dom.js";
 
-const MARGIN = { top: 64, side: 36, bottom: 64 };
+const MARGIN = { top: 26, side: 36, bottom: 64 };
 // Below this zoom, names cannot be read.
-const READABLE = 0.6;
+const READABLE = 0.5;
+const ZOOM_STEP = 1.3;
 const MOST_ZOOM = 2.5;
 const DRAG_THRESHOLD = 4;
 
@@ -13,6 +14,8 @@ export class Viewport {
   y = 0;
   scale = 1;
   size = { width: 1, height: 1 };
+  /** How much of the top the controls hide. */
+  covered = 0;
   #pointers = new Map();
   #travel = 0;
   #isWhole = false;
@@ -45,6 +48,10 @@ export class Viewport {
     return this.canvas.getBoundingClientRect();
   }
 
+  get #top() {
+    return MARGIN.top + this.covered;
+  }
+
   setContent({ width, height, boxes }) {
     this.size = { width, height };
     const outline = [...boxes.values()].map(
@@ -57,7 +64,7 @@ export class Viewport {
   #scaleToFit({ width, height }) {
     const frame = this.frame;
     const across = (frame.width - 2 * MARGIN.side) / width;
-    return Math.max(0.005, Math.min(1.1, across, (frame.height - MARGIN.top - MARGIN.bottom) / height));
+    return Math.max(0.005, Math.min(1.1, across, (frame.height - this.#top - MARGIN.bottom) / height));
   }
 
   /** Show the whole. If that would be too small to read, show the part around `box`, if given. */
@@ -70,11 +77,14 @@ export class Viewport {
 
   #centre({ x, y, width, height }) {
     const frame = this.frame;
-    // Along an axis where everything fits, everything is shown.
-    const middle = (start, length, all, room) => (all * this.scale <= room ? all / 2 : start + length / 2);
-    const tall = frame.height - MARGIN.top - MARGIN.bottom;
-    this.x = frame.width / 2 - middle(x, width, this.size.width, frame.width) * this.scale;
-    this.y = MARGIN.top + tall / 2 - middle(y, height, this.size.height, tall) * this.scale;
+    // No room goes to the void beyond the drawing, so along an axis where all fits, all is shown.
+    const middle = (start, length, all, room) => {
+      const half = Math.min(room / this.scale, all) / 2;
+      return Math.max(half, Math.min(start + length / 2, all - half));
+    };
+    const tall = frame.height - this.#top - MARGIN.bottom;
+    this.x = frame.width / 2 - middle(x, width, this.size.width, frame.width - 2 * MARGIN.side) * this.scale;
+    this.y = this.#top + tall / 2 - middle(y, height, this.size.height, tall) * this.scale;
     this.#apply();
   }
 
@@ -97,7 +107,7 @@ export class Viewport {
     const { x, y, scale } = this;
     this.pan(
       nudge(x + box.x * scale, box.width * scale, MARGIN.side, width - MARGIN.side),
-      nudge(y + box.y * scale, box.height * scale, MARGIN.top, height - MARGIN.bottom),
+      nudge(y + box.y * scale, box.height * scale, this.#top, height - MARGIN.bottom),
     );
   }
 
@@ -109,7 +119,10 @@ export class Viewport {
     this.#apply();
   }
 
-  zoom(factor, clientX, clientY) {
+  zoomIn = () => this.#zoom(ZOOM_STEP);
+  zoomOut = () => this.#zoom(1 / ZOOM_STEP);
+
+  #zoom(factor, clientX, clientY) {
     const frame = this.frame;
     const x = clientX === undefined ? frame.width / 2 : clientX - frame.x;
     const y = clientY === undefined ? frame.height / 2 : clientY - frame.y;
@@ -126,7 +139,7 @@ export class Viewport {
     // A trackpad's pinch arrives as small wheel steps with ctrlKey set.
     const speed = event.ctrlKey && Math.abs(event.deltaY) < 40 ? 0.01 : 0.002;
     if (Math.abs(event.deltaX) > Math.abs(event.deltaY)) this.pan(-event.deltaX * unit, 0);
-    else this.zoom(Math.exp(-event.deltaY * unit * speed), event.clientX, event.clientY);
+    else this.#zoom(Math.exp(-event.deltaY * unit * speed), event.clientX, event.clientY);
   }
 
   #drag(event) {
@@ -139,7 +152,7 @@ export class Viewport {
     const other = [...this.#pointers.values()].find((each) => each.pointerId !== event.pointerId);
     if (!other) return this.pan(right, down);
     const reach = (from) => Math.hypot(from.clientX - other.clientX, from.clientY - other.clientY) || 1;
-    this.zoom(reach(event) / reach(before), other.clientX, other.clientY);
+    this.#zoom(reach(event) / reach(before), other.clientX, other.clientY);
   }
 
   #steer({ clientX, clientY }) {

@@ -44,12 +44,18 @@ function everything(datasets, edges) {
   return [...ids];
 }
 
-function focusOf({ graph, assets, jobs }, { dataset, job, dag, task }) {
-  if (dataset) {
-    const found = graph.datasets.find(({ id, name }) => id === dataset || name === dataset);
-    if (!found) throw new Error("This dataset is not in the export.");
-    return [found.id];
-  }
+/** By id, by name with or without its namespace, or by an ending of its name. */
+export function findDataset(assets, text) {
+  const isNamed = ({ id, namespace, name }) => [id, name, `${namespace}/${name}`].includes(text);
+  const endsSo = ({ name }) => [".", "/"].some((mark) => `${mark}${name}`.toLowerCase().endsWith(mark + text.toLowerCase()));
+  const found = [isNamed, endsSo].map((matches) => Object.values(assets).filter(matches)).find((some) => some.length);
+  if (!found) throw new Error("This dataset is not in the export.");
+  if (found.length > 1) throw new Error(`${found.length} datasets are named “${text}”. Search lists them.`);
+  return found[0];
+}
+
+function focusOf({ assets, jobs }, { dataset, job, dag, task }) {
+  if (dataset) return [findDataset(assets, dataset).id];
   if (!job && !dag) return null;
   const isChosen = (each) => (job ? each.id === job : each.dag_id === dag && (!task || each.task_id === task));
   const inside = (id) => jobs[id].children.filter((child) => child.kind !== "DAG" && jobs[child.id]).map((child) => child.id);

@@ -1,6 +1,6 @@
 // The page's questions, answered from what an exported file holds. server.js puts them to the API.
 
-import { cutGraph } from "./graph.js";
+import { cutGraph, findDataset } from "./graph.js";
 
 function lookUp(items, id, noun) {
   if (!Object.hasOwn(items, id)) throw new Error(`This ${noun} is not in the export.`);
@@ -66,7 +66,7 @@ export function snapshotSource(snapshot) {
     delivery: async () => snapshot.delivery,
     unmapped: async () => snapshot.unmapped,
     gaps: async () => snapshot.gaps,
-    asset: async (id) => lookUp(snapshot.assets, id, "dataset"),
+    asset: async (id) => findDataset(snapshot.assets, id),
     job: async (id) => lookUp(snapshot.jobs, id, "job"),
     event: async (id) => lookUp(await (bodies ??= unpack(snapshot.event_bodies)), id, "event"),
   };

@@ -5,7 +5,7 @@ import { Canvas } from "../graph/canvas.js";
 import { NOTHING_SELECTED, columnDetails, columnSelection, datasetDetails, jobDetails, startingPoints } from "../graph/details.js";
 import { columnsOnPath, steeredTables, valueFlow } from "../graph/path.js";
 import { cardId, columnScene, rowId, tableScene } from "../graph/scene.js";
-import { MOST_WITH_COLUMNS, hasFocus, showsColumns, showsPathAlone, sliceLoader } from "../graph/slice.js";
+import { busiest, hasFocus, isOverview, showsColumns, showsPathAlone, sliceLoader } from "../graph/slice.js";
 import { controls, legend, showsJobs, zoomControls } from "../graph/toolbar.js";
 import { Tree } from "../graph/tree.js";
 import { changed, currentRoute, go, href } from "../route.js";
@@ -45,7 +45,7 @@ export class GraphView {
   constructor(source, overview) {
     Object.assign(this, { source, overview, load: sliceLoader(source), tree: new Tree(source) });
     // Beside Airflow's own panels there is no room for the tree until it is asked for.
-    this.tree.element.hidden = innerWidth < 1100 || !overview.datasets;
+    this.tree.element.hidden = innerWidth < 1280 || !overview.datasets;
     const flip = () => (this.tree.element.hidden = !this.tree.element.hidden);
     this.treeSwitch = html("div.group", null, iconButton("sidebar", "Show or hide the data sources", flip));
     this.elements = [this.tree.element, this.#stage, this.#details];
@@ -87,7 +87,9 @@ export class GraphView {
         route.dataset && this.source.asset(route.dataset),
         this.#selectedJob(route),
       ]);
-      if (isLatest() && this.#stage.isConnected) this.#present(route, slice, asset, job);
+      // A link that someone wrote may hold names, where the drawing knows ids.
+      const ids = { dataset: asset?.id, focus: route.focus && slice.focus[0] };
+      if (isLatest() && this.#stage.isConnected) this.#present({ ...route, ...ids }, slice, asset, job);
     } catch (error) {
       if (!isLatest()) return;
       this.#details.hidden = true;
@@ -119,6 +121,7 @@ export class GraphView {
     const focused = buttons().find((button) => button === document.activeElement);
     setChildren(this.#controls, this.treeSwitch, controls(route, slice));
     if (focused) buttons().find((button) => nameOf(button) === nameOf(focused))?.focus();
+    this.#canvas.viewport.covered = this.#controls.offsetHeight;
     setChildren(this.#legend, legend(route, slice, this.overview));
   }
 
@@ -126,7 +129,7 @@ export class GraphView {
     const content =
       (asset && (slice.path ? columnDetails(asset, route, slice) : datasetDetails(asset, route))) ||
       (job && jobDetails(job, route)) ||
-      (slice.datasets.size > MOST_WITH_COLUMNS && startingPoints(slice, this.overview));
+      (isOverview(slice) && startingPoints(slice, this.overview));
     const hadFocus = this.#details.contains(document.activeElement);
     setChildren(this.#details, content).hidden = !content;
     this.#details.scrollTop = 0;
@@ -146,7 +149,7 @@ export class GraphView {
     this.#anchor = undefined;
     this.#drawn = { subject, key: slice.key, task, portOf: scene.portOf };
     if (before.subject === subject) return;
-    const start = [...anchors, showsColumns(route) && busiest(slice)].find((id) => this.#canvas.ports.has(id));
+    const start = [...anchors, !isOverview(slice) && cardId(busiest(slice))].find((id) => this.#canvas.ports.has(id));
     this.#canvas.viewport.fit(this.#canvas.ports.get(start));
   }
 
@@ -177,8 +180,3 @@ export class GraphView {
 
 /** All that is drawn around a focus is its lineage, so lighting that would tell nothing. */
 const isFocus = (route, job) => (job ? route.task || route.focusJob === job.id : route.focus === route.dataset);
-
-function busiest({ datasets }) {
-  const links = ({ upstream, downstream }) => upstream + downstream;
-  return cardId([...datasets.values()].reduce((a, b) => (links(b) > links(a) ? b : a)).id);
-}

@@ -45,7 +45,7 @@ function runRow(source, run, depth, parent) {
       html("a", { href: jobHref(run.job), title: title || null }, name),
       run.map_index != null && run.map_index >= 0 && badge(`map ${run.map_index}`),
       run.try_number > 1 && badge(`try ${run.try_number}`),
-      !parent && run.dag_run_id && html("span.muted", null, run.dag_run_id),
+      !parent && run.dag_run_id && html("span.muted.clipped", null, run.dag_run_id),
     ),
     run.error && html("p.muted.clipped.error", { title: run.error }, run.error),
   );
@@ -57,7 +57,9 @@ function runRow(source, run, depth, parent) {
 function runRows(source, values, depth, parent) {
   const load = async (cursor) => {
     const page = await source.runs({ ...values, cursor, limit: 100 });
-    return { ...page, elements: page.runs.map((run) => runRow(source, run, depth, parent)) };
+    // The parts of a run read best in the order they ran, once all of them are there.
+    const runs = parent && !cursor && !page.more ? page.runs.toReversed() : page.runs;
+    return { ...page, elements: runs.map((run) => runRow(source, run, depth, parent)) };
   };
   return paged(load, (button) => rowAt(depth, button));
 }
