@@ -1,6 +1,5 @@
 # Airflow with this provider, a PostgreSQL warehouse and Marquez, to try on one machine.
 # The passwords are public, so every port is on loopback. See docs/compose.md.
-name: airflow-lineage-mapping
 
 x-health: &health
   interval: 5s

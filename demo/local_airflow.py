@@ -145,9 +145,12 @@ class LocalAirflow:
         """Wait until every run's last event has arrived, by default in lineage/events.jsonl."""
         dag_runs = len(self.query("SELECT 1 FROM dag_run"))
         read = read or (lambda: read_events(self.home / "lineage/events.jsonl"))
+        # Before 3.2, a task that skips itself sends a START and no end.
+        skipped = "SELECT dag_id || '.' || task_id FROM task_instance WHERE state = 'skipped'"
+        endless = {name for (name,) in self.query(skipped) if AIRFLOW_VERSION < (3, 2)}
 
         def have_all_ended() -> bool:
-            events = read()
+            events = [event for event in read() if event["job"]["name"] not in endless]
             ended = {run_id(event): job_type(event) for event in events if is_terminal(event)}
             all_dags = list(ended.values()).count("DAG") >= dag_runs
             return all_dags and all(run_id(event) in ended for event in events)

@@ -7,6 +7,8 @@ import sys
 from contextlib import suppress
 from typing import Any
 
+from airflow_lineage_mapping.provider import secret_reads
+
 # Airflow 3.1 and later have one masker in the task SDK and another in the scheduler.
 _MASKER_MODULES = (
     "airflow.sdk._shared.secrets_masker.secrets_masker",
@@ -23,7 +25,7 @@ def known_secrets() -> set[str]:
     The OpenLineage provider copies the masker when it loads, so it misses the Variables and
     connections that a task reads.
     """
-    patterns: set[str] = set()
+    patterns = set(secret_reads.patterns)
     for name in _MASKER_MODULES:
         # Older versions raise when the logging configuration has no masker.
         with suppress(KeyError, RuntimeError):

@@ -16,7 +16,7 @@ from airflow.configuration import conf
 from airflow.listeners import hookimpl
 
 from airflow_lineage_mapping import transport
-from airflow_lineage_mapping.provider import live
+from airflow_lineage_mapping.provider import live, secret_reads
 from airflow_lineage_mapping.provider.configured import configured_settings
 from airflow_lineage_mapping.provider.hosts import is_disposable
 from airflow_lineage_mapping.settings import Settings
@@ -41,6 +41,7 @@ class Listener:
         with _logging_failure():
             # This is the last moment before ``run_as_user``, and the task is not known yet.
             if role in ("TaskRunnerMarker", "TaskCommandMarker") and self._settings:
+                secret_reads.watch()
                 transport.prepare_host(self._settings.reread())
             # The scheduler calls before it has named its kind of job, as Airflow's others do.
             elif role == "Job" and self._settings:

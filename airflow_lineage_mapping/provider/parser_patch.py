@@ -1,4 +1,4 @@
-"""Our one patch of Airflow: note what ``SQLParser`` is told about the connection.
+"""A patch of Airflow: note what ``SQLParser`` is told about the connection.
 
 When its own parser fails, the provider emits the SQL and drops the namespace, database and default
 schema that it had already found. The wrapper adds them to the result as a facet and changes nothing

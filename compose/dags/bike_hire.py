@@ -61,7 +61,8 @@ with DAG(
                 GROUP BY r.rider_id, r.email
             ) AS fresh ON fresh.rider_id = totals.rider_id
             WHEN MATCHED THEN UPDATE SET spent = fresh.spent
-            WHEN NOT MATCHED THEN INSERT VALUES (fresh.rider_id, fresh.email_hash, fresh.spent)
+            WHEN NOT MATCHED THEN INSERT (rider_id, email_hash, spent)
+                VALUES (fresh.rider_id, fresh.email_hash, fresh.spent)
         """,
     )
 

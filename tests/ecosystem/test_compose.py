@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 import sqlalchemy
+import yaml
 
 from airflow_lineage_mapping.events import datasets
 from demo.local_airflow import LocalAirflow
@@ -22,13 +23,23 @@ CONTAINER_HOME = "/opt/airflow"
 
 @pytest.fixture(scope="module")
 def services():
-    compose = program("docker-compose")
-    return json.loads(run(compose, "config", "--format", "json", cwd=CHECKOUT))["services"]
+    return yaml.safe_load((CHECKOUT / "docker-compose.yaml").read_text())["services"]
+
+
+def mounts(service):
+    """The source of each, by its path in the container."""
+    parts = [volume.split(":") for volume in service.get("volumes", [])]
+    return {target: source for source, target, *_ in parts}
 
 
 def binds(service):
-    volumes = service.get("volumes", [])
-    return {v["target"]: Path(v["source"]) for v in volumes if v["type"] == "bind"}
+    found = mounts(service).items()
+    return {target: CHECKOUT / source for target, source in found if source.startswith("./")}
+
+
+def test_compose_accepts_the_file(services):
+    listed = run(program("docker-compose"), "config", "--services", cwd=CHECKOUT)
+    assert set(listed.split()) == set(services)
 
 
 def test_images_are_pinned_healthy_and_on_loopback(services):
@@ -37,16 +48,15 @@ def test_images_are_pinned_healthy_and_on_loopback(services):
     for name, service in services.items():
         assert re.search(r":\d+\.\d+", service.get("image", base)), name
         assert service["healthcheck"]["test"], name
-        assert {port["host_ip"] for port in service.get("ports", [])} <= {"127.0.0.1"}, name
+        assert all(port.startswith("127.0.0.1:") for port in service.get("ports", [])), name
         assert all(path.exists() for path in binds(service).values()), name
 
 
 def test_state_is_on_volumes(services):
     kept = {
-        name: volume["target"]
+        name: target
         for name, service in services.items()
-        for volume in service.get("volumes", [])
-        if volume["type"] == "volume"
+        for target in mounts(service).keys() - binds(service).keys()
     }
     data = "/var/lib/postgresql/data"
     assert kept == {"airflow": CONTAINER_HOME, "postgres": data, "marquez-db": data}

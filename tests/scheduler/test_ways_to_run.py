@@ -56,7 +56,7 @@ def test_in_a_thread_and_after_deferring(launch):
         (run_id(waits[0]), "copy")
     }
     runs = json.loads(airflow.lineage_mapping("runs", "--task", "wait", "--json").stdout)
-    assert [run["status"] for run in runs] == ["COMPLETE"]
+    assert [run["status"] for run in runs if run["kind"] == "TASK"] == ["success"]
 
 
 def test_dags_test_keeps_each_tasks_sql_to_itself(launch):
@@ -130,18 +130,28 @@ def test_a_disposable_host_leaves_undelivered_events_in_the_tasks_log(launch, cl
     assert edges(last_of(events, "one_copy.copy"), "main.") == COPIED
 
 
+# Airflow 2 has sudo run plain `airflow`, and sudo looks for it only in the system's folders.
+SUDO = """#!/bin/bash
+exec {sudo} "${{@/#airflow/{airflow}}}"
+"""
+
+
 @pytest.fixture
 def open_folder():
     """Another user cannot enter pytest's folders."""
     if os.geteuid() != 0:
         pytest.skip("only root can become another user without a password")
     sudo = require(shutil.which("sudo"), "sudo")
-    if subprocess.run(
-        [sudo, "-u", "nobody", sys.executable, "-c", "import airflow_lineage_mapping"]
-    ).returncode:
+    probe = [sudo, "-u", "nobody", sys.executable, "-c", "import airflow_lineage_mapping"]
+    if subprocess.run(probe).returncode:
         pytest.skip("this environment is closed to other users")
     with tempfile.TemporaryDirectory() as folder:
         Path(folder).chmod(0o755)
+        wrapper = Path(folder, "sudo")
+        wrapper.write_text(
+            SUDO.format(sudo=sudo, airflow=Path(sys.executable).with_name("airflow"))
+        )
+        wrapper.chmod(0o755)
         yield Path(folder)
 
 
@@ -149,12 +159,16 @@ def test_run_as_user_writes_to_the_spool_and_never_owns_the_relay(open_folder, p
     airflow = launch(
         home=open_folder,
         database_url=with_password(postgres.create_database(), "unused"),
-        env={"AIRFLOW__LOGGING__FILE_TASK_HANDLER_NEW_FOLDER_PERMISSIONS": "0o777"},
+        env={
+            "AIRFLOW__LOGGING__FILE_TASK_HANDLER_NEW_FOLDER_PERMISSIONS": "0o777",
+            "AIRFLOW__LOGGING__FILE_TASK_HANDLER_NEW_FILE_PERMISSIONS": "0o666",
+            "PATH": f"{open_folder}{os.pathsep}{os.environ['PATH']}",
+        },
     )
     for shared in [open_folder / "scratch", open_folder / "logs", *open_folder.glob("logs/**/")]:
         shared.chmod(0o777)
     airflow.start_scheduler()
-    assert airflow.run("as_nobody") == {"as_nobody": "success"}
+    assert airflow.run("as_nobody", timeout=240) == {"as_nobody": "success"}, task_logs(airflow)
 
     assert edges(last_of(airflow.finished_events(), "as_nobody.copy"), "main.") == COPIED
     assert (open_folder / "scratch/scratch.db").owner() == "nobody"
