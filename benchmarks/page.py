@@ -1,6 +1,6 @@
 """The HTML export and the page in Chromium, on graphs of two sizes and of awkward shapes.
 
-Times are CPU milliseconds: of this process for the export, and of the tab's main thread for the rest.
+Times are CPU milliseconds: this process's for the export, and the tab's main thread's for the rest.
 """
 
 from __future__ import annotations

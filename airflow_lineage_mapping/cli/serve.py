@@ -36,12 +36,12 @@ def serve(
     from airflow_lineage_mapping.relay import control
     from airflow_lineage_mapping.store import Store
     from airflow_lineage_mapping.web.guard import is_loopback
-    from airflow_lineage_mapping.web.hub import hub
+    from airflow_lineage_mapping.web.hub import hub, token_of
 
     settings = settings_of(ctx)
     config = load_config(settings)
     on_loopback = is_loopback(host)
-    if problem := _unfit(config, host, on_loopback):
+    if problem := _unfit(config, token_of(config), host, on_loopback):
         raise UserError(problem)
     with _listen(host, port) as listener, Store.open(config) as store, control.hosted(settings):
         app = hub(store, config, on_loopback=on_loopback)
@@ -54,11 +54,10 @@ def serve(
             uvicorn.Server(options).run([listener])
 
 
-def _unfit(config: Config, host: str, on_loopback: bool) -> Problem | None:
+def _unfit(config: Config, token: str, host: str, on_loopback: bool) -> Problem | None:
     if config.forward_to:
         cause = "This configuration has forward_to, so its events are kept by another hub."
         return Problem(cause, "open that hub, or give this one a lineage.yaml without forward_to.")
-    token = config.hub.token.get_secret_value().strip() if config.hub.token else ""
     if on_loopback or len(token) >= SHORTEST_PUBLIC_TOKEN:
         return None
     lack = f"hub.token has under {SHORTEST_PUBLIC_TOKEN} characters" if token else "it has no token"

@@ -90,7 +90,7 @@ def _open(settings: Settings) -> tuple[Store, FastAPI]:
         )
         raise _NoStore("Lineage is kept on the hub", text)
     store = Store.open(config)
-    return store, site(store, config, lambda: _viewer.get(), is_hub=False)
+    return store, site(store, config, lambda: _viewer.get())
 
 
 async def _ask(app: FastAPI, path: str, query: bytes, viewer: Viewer) -> Response:

@@ -19,9 +19,15 @@ from airflow_lineage_mapping.web.guard import HEALTH, Guard
 from airflow_lineage_mapping.web.site import site
 
 
+def token_of(config: Config) -> str:
+    """Empty without one. A token that was read from a file often ends in a new line."""
+    return config.hub.token.get_secret_value().strip() if config.hub.token else ""
+
+
 def hub(store: Store, config: Config, *, on_loopback: bool) -> FastAPI:
-    token = config.hub.token.get_secret_value().strip() if config.hub.token else None
-    app = site(store, config, lambda: EVERYONE, is_hub=True)
+    token = token_of(config)
+    is_reachable = not on_loopback or bool(config.hub.allowed_hosts)
+    app = site(store, config, lambda: EVERYONE, hears_other_hosts=is_reachable)
     app.include_router(receive.router(store, partial(control.poke, config.state_dir)))
     app.include_router(metrics.router(store, config))
 

@@ -21,12 +21,12 @@ def _html(entry: str, data: dict[str, Any], status: int) -> HTMLResponse:
     return HTMLResponse(made.render(data), status, {**PRIVATE, "Content-Security-Policy": policy})
 
 
-def page(*, is_hub: bool) -> HTMLResponse:
-    return _html("main.js", {"isHub": is_hub}, 200)
+def page(*, hears_other_hosts: bool) -> HTMLResponse:
+    return _html("main.js", {"hearsOtherHosts": hears_other_hosts}, 200)
 
 
 def signed_out(login_url: str, *, as_page: bool) -> Response:
-    """Before 3.1.1, Airflow keeps its token in the browser, where only a script can get at it.
+    """Airflow 3.0 keeps its token in the browser, where only a script can get at it.
 
     So a browser gets the page's code, which holds no data. It tries that token, or offers a login.
     """

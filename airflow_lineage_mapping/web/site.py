@@ -19,14 +19,16 @@ from airflow_lineage_mapping.web.responses import page, refusal
 log = logging.getLogger(__name__)
 
 
-def site(store: Store, config: Config, viewer: Callable[..., Viewer], *, is_hub: bool) -> FastAPI:
+def site(
+    store: Store, config: Config, viewer: Callable[..., Viewer], *, hears_other_hosts: bool = False
+) -> FastAPI:
     # FastAPI's own documentation pages load their scripts from a CDN.
     app = FastAPI(title="Lineage", version=__version__, openapi_url=None, redirect_slashes=False)
     app.include_router(api.router(store, config, viewer))
 
     @app.get("/", include_in_schema=False)
     def show_page() -> Response:
-        return page(is_hub=is_hub)
+        return page(hears_other_hosts=hears_other_hosts)
 
     @app.exception_handler(DBAPIError)
     def store_failed(request: Request, error: Any) -> Response:

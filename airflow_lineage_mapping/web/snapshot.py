@@ -21,11 +21,11 @@ _ALL = 10**6
 
 
 def snapshot(reader: Reader, graph: Json, *, is_whole: bool) -> Json:
-    assets = {one["id"]: reader.asset(one["id"]) for one in graph["datasets"]}
     listed = graph["jobs"]
     if is_whole and not graph["truncated"]:
         listed = reader.jobs(limit=_ALL)["jobs"]
-    jobs = {one["id"]: reader.job(one["id"]) for one in listed}
+    full = reader.in_full(assets=_ids(graph["datasets"]), jobs=_ids(listed))
+    assets, jobs = full["assets"], full["jobs"]
     history = _History(reader, None if is_whole else list(jobs))
     runs = history.runs()
     events, bodies = history.events(assets, jobs)
@@ -37,6 +37,8 @@ def snapshot(reader: Reader, graph: Json, *, is_whole: bool) -> Json:
         unmapped = [one | {"example": None} for one in unmapped if one["namespace"] in namespaces]
         for destination in delivery["destinations"]:
             destination["last_error"] = None
+        for body in bodies.values():
+            body["undelivered"] = [one | {"reason": None} for one in body["undelivered"]]
     gaps = reader.gaps(limit=_ALL)["gaps"]
     left_out = [
         "" if is_whole else "It holds a part of the graph.",
@@ -64,6 +66,10 @@ def snapshot(reader: Reader, graph: Json, *, is_whole: bool) -> Json:
         "delivery": delivery,
         "unmapped": {"unmapped": unmapped},
     }
+
+
+def _ids(things: list[Json]) -> list[str]:
+    return [one["id"] for one in things]
 
 
 def _tree(reader: Reader, assets: dict[str, Json]) -> Iterator[tuple[str, Json]]:

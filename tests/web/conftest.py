@@ -12,7 +12,7 @@ from airflow_lineage_mapping.intake import Intake
 from airflow_lineage_mapping.pipeline import prepare
 from airflow_lineage_mapping.settings import Settings
 from airflow_lineage_mapping.store import Store
-from tests.support.services import require
+from tests.support.services import require, wait_for
 from tests.web.graphs import shop
 
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
@@ -45,8 +45,8 @@ def serving(config_file):
 
 def settled(tab):
     """Wait until the page shows what its address asks for."""
-    tab.evaluate("new Promise((done) => setTimeout(done))")
-    tab.wait_for_selector("main[aria-busy=false]")
+    shown = "document.querySelector('main[aria-busy=false]')?.dataset.address"
+    wait_for(lambda: tab.evaluate(f"{shown} === location.hash"), "the page")
     return tab
 
 

@@ -6,10 +6,15 @@ import json
 import re
 
 import pytest
+from playwright.sync_api import expect
 
+from airflow_lineage_mapping.config import load_config
+from airflow_lineage_mapping.settings import Settings
+from airflow_lineage_mapping.spool import Spool
+from airflow_lineage_mapping.store import Store, outbox
 from airflow_lineage_mapping.web import snapshot
 from tests.web.conftest import settled, stored
-from tests.web.graphs import edge, task, warehouse
+from tests.web.graphs import MARKUP, edge, task, warehouse
 
 
 @pytest.fixture
@@ -90,3 +95,24 @@ def test_a_large_graph_opens_whole_and_narrows_to_a_table(export, tab, tmp_path,
     assert "Older runs and events are left out" in tab.locator(".note").inner_text()
     cards.first.dblclick()
     assert 1 < settled(tab).locator(".card").count() < whole / 2
+    tab.get_by_label("Show the whole graph").click()
+    settled(tab).get_by_role("button", name="Columns").click()
+    assert 1 < settled(tab).locator(".card:has(.row)").count() < 20
+
+
+def test_the_page_says_what_has_not_arrived(export, tab, tmp_path):
+    config = stored(tmp_path, task("a.b", "t", {"x": [edge("s", "x")]}))
+    with Store.open(load_config(Settings(config))) as store, store.write() as connection:
+        refused, _ = outbox.pending(connection, "file", 0, 2)
+        outbox.record(connection, "file", outbox.Progress(), set_aside={refused.id: MARKUP})
+    Spool(tmp_path / "state").write(b"{}")
+    file = tmp_path / "page.html"
+    export("html", "--output", file, config=config)
+    said = {
+        "delivery": r"Not yet processed\s*1 event.*1\s*pending\s*1\s*set aside",
+        f"event?id={refused.event_id}": rf"set aside\s*file\s*{re.escape(MARKUP)}",
+        f"event?id={refused.event_id + 1}": r"pending\s*file",
+    }
+    for address, text in said.items():
+        tab.goto(f"{file.as_uri()}#/{address}")
+        expect(tab.locator("main")).to_contain_text(re.compile(text))

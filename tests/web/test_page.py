@@ -109,6 +109,11 @@ def test_a_column_lights_its_path_and_the_link_brings_it_back(page):
     expect(page.locator(".row.steering, .wire.indirect")).to_have_count(0)
 
 
+def test_a_link_may_give_names_for_ids(page):
+    visit(page, "/graph?view=columns&focus=salaries&dataset=hr.salaries&column=gross")
+    assert labels(page, ".row.lit") == {"hr.contracts.rate", "hr.salaries.gross"}
+
+
 def test_a_filter_column_reaches_all_that_is_made_from_its_rows(page):
     click(visit(page, "/graph?view=columns"), "dw.raw.orders.status")
     assert labels(page, ".card.lit .header") == CHAIN
@@ -204,6 +209,7 @@ SAID = {
     "an unmapped namespace": ("gaps", "odd://box"),
     "a task without lineage": ("graph?dag=payroll&task=bonus", "No lineage here yet"),
     "a dataset that is gone": ("graph?focus=gone", "This cannot be shown"),
+    "an ambiguous name": ("graph?focus=orders", "This cannot be shown"),
     "an unknown page": ("constructor", "There is no such page"),
 }
 
@@ -219,6 +225,15 @@ def test_names_and_sql_stay_text(page):
     assert page.locator("img").count() == 0
     assert f"CALL {MARKUP}" in visit(page, "/gaps").locator("main").inner_text()
     assert page.locator("img").count() == 0
+
+
+def test_a_narrow_window_needs_no_sideways_scrolling(page):
+    page.set_viewport_size({"width": 380, "height": 700})
+    addresses = ("graph?dag=shop&task=sum", "runs", "events", "delivery", "gaps")
+    width = "document.documentElement.scrollWidth"
+    widths = {visit(page, f"/{address}").evaluate(width) for address in addresses}
+    page.set_viewport_size({"width": 1400, "height": 900})
+    assert widths == {380}
 
 
 def test_the_theme_follows_the_system_until_it_is_chosen(page):

@@ -133,6 +133,20 @@ def test_a_port_in_use_is_explained(cli, shop_config, shop_hub):
     assert "Address already in use" in result.err
 
 
+@pytest.mark.parametrize("prefix", ["team/lineage/", "team/lineage"])
+def test_behind_a_proxy_that_strips_a_prefix(tab, shop_hub, prefix):
+    def forward(route):
+        _, found, rest = route.request.url.partition("/team/lineage")
+        if not found:
+            return route.abort()
+        return route.fulfill(response=route.fetch(url=shop_hub.url + rest.removeprefix("/")))
+
+    tab.route("**", forward)
+    tab.goto(f"{shop_hub.url}{prefix}#/runs?status=failed&task=bonus")
+    expect(tab.locator("td:first-child a")).to_have_text(["payroll.bonus"])
+    expect(tab.locator(".note")).to_contain_text("Only events stored on this host")
+
+
 def test_from_an_empty_hub_with_a_token_to_a_graph(tab, tmp_path):
     with serving(stored(tmp_path, [], f"hub: {{token: {TOKEN}}}")) as served:
         tab.goto(f"{served.url}#/runs")

@@ -6,7 +6,7 @@ import { emptyState } from "./widgets.js";
 
 const KEY = "lineage-mapping-address";
 
-/** Before 3.1.1, Airflow's login leaves its token in a cookie, which its UI moves into storage. */
+/** Airflow 3.0's login leaves its token in a cookie, which its UI moves into storage. */
 export function airflowToken() {
   return withStorage(() => document.cookie.match(/(?:^|; )_token=([^;]+)/)?.[1] ?? localStorage.getItem("token"));
 }

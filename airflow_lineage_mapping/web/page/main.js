@@ -22,7 +22,7 @@ const SHEETS = new Map(
 );
 const unknownPage = async () => emptyState("search", "There is no such page", "Choose one above.");
 
-const { snapshot, isHub, login } = JSON.parse(document.getElementById("data").textContent);
+const { snapshot, hearsOtherHosts, login } = JSON.parse(document.getElementById("data").textContent);
 const source = snapshot ? snapshotSource(snapshot) : serverSource(() => login && airflowToken());
 const main = html("main");
 const tabs = Object.entries(TABS).map(([page, label]) => html("a.button.quiet", { href: href({ page }), "data-page": page }, icon(page), label));
@@ -49,7 +49,7 @@ function limits({ shared, host, restricted }) {
   const sentences = [
     snapshot && `Exported on ${clockTime(snapshot.exported_at)}.`,
     snapshot?.left_out,
-    !shared && !isHub && !snapshot && `Only events stored on this host (${host}) are shown. Workers on other hosts keep their own until they forward to a hub.`,
+    !shared && !hearsOtherHosts && !snapshot && `Only events stored on this host (${host}) are shown. Workers on other hosts keep their own until they forward to a hub.`,
     restricted && "You see only the DAGs that you may read.",
   ].filter(Boolean);
   return sentences.length > 0 && html("p.note", null, icon("info"), sentences.join(" "));
@@ -69,6 +69,7 @@ async function show(overview) {
   for (const tab of tabs) tab.ariaCurrent = tab.dataset.page === page ? "page" : null;
   document.title = `${TABS[page] ?? "Not found"} · Lineage`;
   main.ariaBusy = true;
+  main.dataset.address = location.hash;
   if (page === "graph") {
     graphView ??= new GraphView(source, overview);
     // Coming back to the graph finds it as it was left.
@@ -84,7 +85,7 @@ async function start() {
   const overview = await source.overview();
   const first = snapshot ? snapshot.start && href(snapshot.start) : addressBeforeLogin();
   if (first && !location.hash) history.replaceState(null, "", first);
-  const brand = html("a.brand", { href: href({}), "aria-label": "Whole graph" }, icon("graph"), html("span", null, "Lineage"));
+  const brand = html("a.brand", { href: href({}), "aria-label": "Lineage" }, icon("graph"), html("span", null, "Lineage"));
   const tools = [searchBox(source), shareButton(), iconButton("theme", "Switch between light and dark", flipTheme)];
   document.body.append(html("header.bar", null, brand, html("nav", { "aria-label": "Views" }, tabs), tools), limits(overview) || "", main);
   addEventListener("hashchange", () => show(overview));

@@ -1,6 +1,7 @@
 // Shown in place of the page: a field for the hub's token, or the reason why there is nothing to see here.
 
 import { html } from "./dom.js";
+import { onServer } from "./route.js";
 import { startTheme } from "./theme.js";
 import { code, emptyState } from "./widgets.js";
 
@@ -10,7 +11,7 @@ function tokenForm() {
   const onsubmit = async (event) => {
     event.preventDefault();
     try {
-      const response = await fetch("session", { method: "POST", headers: { Authorization: `Bearer ${input.value.trim()}` } });
+      const response = await fetch(onServer("session"), { method: "POST", headers: { Authorization: `Bearer ${input.value.trim()}` } });
       if (response.ok) location.reload();
       else answer.textContent = (await response.json()).detail;
     } catch {

@@ -14,6 +14,9 @@ export function href({ page = "graph", ...values }) {
 /** The current address with some values changed; null takes one away. */
 export const changed = (values) => href({ ...currentRoute(), ...values });
 
+/** Beside the page, under whatever prefix a proxy gave it, with or without a last slash. */
+export const onServer = (path) => `${location.origin}${location.pathname.replace(/\/?$/, "/")}${path}`;
+
 export function go(address) {
   location.hash = address;
 }

@@ -1,10 +1,11 @@
 // The page's questions, put to the API. snapshot/ answers the same ones from an exported file.
 
+import { onServer } from "./route.js";
+
 async function get(path, parameters, token) {
   const given = Object.entries(parameters ?? {}).filter(([, value]) => value != null && value !== "");
   const headers = token ? { Authorization: `Bearer ${token}` } : {};
-  // Relative, so that any prefix in front of the page carries over.
-  const response = await fetch(`api/v1/${path}?${new URLSearchParams(given)}`, { headers }).catch(() => {
+  const response = await fetch(onServer(`api/v1/${path}?${new URLSearchParams(given)}`), { headers }).catch(() => {
     throw new Error("The server did not answer.");
   });
   if (response.status === 401) throw Object.assign(new Error("You are signed out."), { signedOut: true });

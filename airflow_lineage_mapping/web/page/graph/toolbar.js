@@ -25,8 +25,8 @@ function viewSwitch(route, slice) {
   const around = !columns && isOverview(slice) && { focus: route.dataset ?? busiest(slice), focusJob: null, dag: null, task: null, more: null, depth: 1 };
   return group(
     "View",
-    toggle("Tables", !columns, { view: null, column: null, only: null }, { iconName: "table" }),
-    toggle("Columns", columns, { view: "columns", ...around }, { iconName: "column" }),
+    toggle("Tables", !columns, { view: null, column: null, only: null }, { iconName: "table", title: "Tables" }),
+    toggle("Columns", columns, { view: "columns", ...around }, { iconName: "column", title: "Columns" }),
   );
 }
 

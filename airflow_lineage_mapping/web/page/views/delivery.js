@@ -1,24 +1,31 @@
 // How delivery to each destination stands.
 
 import { html } from "../dom.js";
-import { number } from "../format.js";
+import { count, number } from "../format.js";
 import { badge, code, emptyState, facts, heading, moment } from "../widgets.js";
 
-function state({ is_configured, waiting_for, pending, set_aside, delivered, last_error_at, last_success_at }) {
+function state({ is_configured, waiting_for, pending, set_aside, delivered, last_error_at, last_success_at }, unprocessed) {
   const failing = last_error_at && !(new Date(last_success_at) > new Date(last_error_at));
   if (!is_configured) return badge("no longer configured", "warn");
   if (waiting_for) return badge("waiting for a connection", "warn");
   if (pending) return failing ? badge("failing, will retry", "bad") : badge("events are waiting", "busy");
   if (set_aside) return badge("some events were refused", "warn");
+  if (unprocessed) return badge("events are waiting", "busy");
   return delivered ? badge("up to date", "good") : badge("nothing to send yet");
 }
 
-function destination(status) {
+function backlog(unprocessed) {
+  const title = html("div.cluster", null, html("h2", null, "Not yet processed"), badge(count(unprocessed, "event"), "busy"));
+  const advice = ["They are not in the graph or in any queue yet. If they stay, ", html("code", null, "lineage-mapping status"), " says why."];
+  return html("section.box.stack", null, title, html("p.muted", null, advice));
+}
+
+function destination(status, unprocessed) {
   const figure = (value, label, tone) => html(`div.${value ? tone : ""}`, null, html("strong", null, number(value)), html("span.muted", null, label));
   return html(
     "section.box.stack",
     null,
-    html("div.cluster", null, html("h2", null, status.name), state(status)),
+    html("div.cluster", null, html("h2", null, status.name), state(status, unprocessed)),
     html("div.figures", null, figure(status.delivered, "delivered", ""), figure(status.pending, "pending", "busy"), figure(status.set_aside, "set aside", "warn")),
     facts({
       "Last delivery": moment(status.last_success_at),
@@ -32,7 +39,7 @@ function destination(status) {
 
 export async function deliveryView(source) {
   const title = heading("Delivery", "Each destination has a queue of its own. Pending events are kept until they arrive.");
-  const { destinations } = await source.delivery();
+  const { destinations, unprocessed } = await source.delivery();
   const none = emptyState("delivery", "No destinations", "Events are stored and sent nowhere. Name a catalog or a file under “destinations” in lineage.yaml.");
-  return [title, destinations.length ? destinations.map(destination) : none];
+  return [title, unprocessed > 0 && backlog(unprocessed), destinations.length ? destinations.map((each) => destination(each, unprocessed)) : none];
 }

@@ -4,7 +4,7 @@ import { html } from "../dom.js";
 import { count, toneOf } from "../format.js";
 import { icon } from "../icons.js";
 import { changed, href } from "../route.js";
-import { code, emptyState, facts, firstOf, heading, link, moment, paged, stateBadge, table, wideRow } from "../widgets.js";
+import { badge, code, emptyState, facts, firstOf, heading, link, moment, paged, stateBadge, table, wideRow } from "../widgets.js";
 import { DAG_AND_TASK, filters, valuesOf } from "./filters.js";
 
 const FIELDS = [...DAG_AND_TASK, { name: "type", label: "Type", choices: ["START", "RUNNING", "COMPLETE", "FAIL", "ABORT", "OTHER"] }];
@@ -58,6 +58,14 @@ function changes({ changes: all }) {
   return all.length ? html("div.box", null, firstOf(all, change)) : emptyState("check", "Nothing was changed", "This event was passed on as it was emitted.");
 }
 
+function arrival({ undelivered }) {
+  const held = ({ destination, is_set_aside, reason }) => [
+    html("div.cluster", null, is_set_aside ? badge("set aside", "bad") : badge("pending", "busy"), link(href({ page: "delivery" }), destination)),
+    reason && code(reason),
+  ];
+  return undelivered.length ? html("div.stack", null, undelivered.map(held)) : badge("no destination is waiting for it", "good");
+}
+
 export async function eventView(source, route) {
   const event = await source.event(route.id);
   const whole = (body) => () => html("pre.whole", null, json(body));
@@ -76,6 +84,7 @@ export async function eventView(source, route) {
       facts({
         Time: moment(event.time),
         Received: moment(event.received_at),
+        Delivery: arrival(event),
         Run: event.run_id && link(href({ page: "runs", run: event.run_id }), event.run_id),
         Lineage: event.dag_id && link(href({ dag: event.dag_id, task: event.task_id }), "Show in the graph"),
       }),
