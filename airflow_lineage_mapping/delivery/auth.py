@@ -1,7 +1,7 @@
 """The header that authenticates a request: a key as it is, or the token that it is exchanged for.
 
-The OpenLineage client's providers say what to ask a token endpoint. The request itself goes over
-our own connection, so that the destination's CA, proxy and timeout hold, and it is not redirected.
+Token requests are those of the OpenLineage client's providers, which older clients lack. They go
+over our own connection, so that the destination's CA, proxy and timeout hold, with no redirect.
 """
 
 from __future__ import annotations
@@ -12,7 +12,7 @@ import time
 from collections import deque
 from contextlib import suppress
 from typing import Any, NamedTuple
-from urllib.parse import urlencode
+from urllib.parse import quote_plus, urlencode
 
 import msgspec
 
@@ -145,18 +145,22 @@ class Authenticator:
         if self._auth.type == "ibm_cpd":
             body = encode({"username": login.name, "password": login.key})
             return body, {"content-type": "application/json"}
-
-        from openlineage.client.transport.http import create_token_provider
-
-        options = self._auth.model_dump(exclude_none=True)
-        options |= {"client_id": login.name, "client_secret": login.key, "api_key": login.key}
-        provider: Any = create_token_provider(options)
-        headers = {"content-type": "application/x-www-form-urlencoded"}
-        # These two are the hooks by which the client's providers differ.
-        if authorization := provider._get_token_request_authorization():
-            headers["authorization"] = authorization
-            self._remember(authorization)
-        return urlencode(provider._get_token_request_data()).encode(), headers
+        auth, headers = self._auth, {"content-type": "application/x-www-form-urlencoded"}
+        if auth.type == "jwt":
+            form = {
+                "grant_type": auth.grant_type or "urn:ietf:params:oauth:grant-type:jwt-bearer",
+                "response_type": auth.response_type or "token",
+                "apikey": login.key,
+            }
+            return urlencode(form).encode(), headers
+        form = {"grant_type": "client_credentials"} | ({"scope": auth.scope} if auth.scope else {})
+        if auth.client_auth_method == "client_secret_post":
+            form |= {"client_id": login.name, "client_secret": login.key}
+        else:
+            # RFC 6749 has both parts form-encoded first.
+            headers["authorization"] = f"Basic {basic(*map(quote_plus, login))}"
+            self._remember(headers["authorization"])
+        return urlencode(form).encode(), headers
 
 
 def _unusable(reason: str) -> Retry:

@@ -67,12 +67,10 @@ class TransportSender:
 
     def _await_buffered(self, transport: Any, owner: int) -> None:
         """Somebody else's transport may keep events until it is waited for, or closed."""
-        from openlineage.client.transport import Transport
-
         if type(transport).emit.__module__.startswith("openlineage.client."):
             return
         finish = getattr(transport, "wait_for_completion", None)
-        if finish is None and type(transport).close is not Transport.close:
+        if finish is None and _own_close(transport):
             finish = transport.close
             self._transports.pop(owner, None)
         if finish and finish(self._timeout) is False:
@@ -93,6 +91,13 @@ class TransportSender:
         amazon = response.get("ResponseMetadata", {}) if isinstance(response, dict) else {}
         status = amazon.get("HTTPStatusCode") or getattr(error, "code", None)
         return failure_for(status, reason) if isinstance(status, int) else Retry(reason)
+
+
+def _own_close(transport: Any) -> bool:
+    from openlineage.client.transport import Transport
+
+    # Older clients' base class has none.
+    return getattr(type(transport), "close", None) is not getattr(Transport, "close", None)
 
 
 def _create(options: Json, timeout: float) -> Any:

@@ -57,7 +57,7 @@ def typed_event(event: Event) -> Any:
             _build(client.OutputDataset, d, *named, "outputFacets") for d in outputs
         ]
     else:
-        parts["dataset"] = _build(client.StaticDataset, event["dataset"], *named)
+        parts["dataset"] = _build(client.Dataset, event["dataset"], *named)
     if "run" in event:
         kind = client.RunEvent
         run = parts["run"] = _build(client.Run, event["run"], "runId", "facets")

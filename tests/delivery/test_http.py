@@ -17,6 +17,7 @@ import pytest
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
+from openlineage.client.transport import http as stock_http
 
 from airflow_lineage_mapping.config.destinations import HttpEndpoint
 from airflow_lineage_mapping.delivery.credentials import Credentials
@@ -253,6 +254,19 @@ def test_a_token_is_fetched_once_and_again_after_a_401(sender, catalog, issuer, 
     asked = issuer.requests[0]
     fields = {key: values[0] for key, values in parse_qs(asked.body.decode()).items()}
     assert (fields or asked.event, asked.headers.get("authorization")) == (form, login)
+
+
+@pytest.mark.parametrize("kind", ["oauth2", "jwt"])
+def test_the_token_request_is_the_stock_transports(sender, catalog, issuer, kind):
+    if not hasattr(stock_http, "OAuth2ClientCredentialsTokenProvider"):
+        pytest.skip("this OpenLineage client has no token providers to compare with")
+    keys = {"clientId": "m e", "clientSecret": "k:/+y"} if kind == "oauth2" else {"apiKey": KEY}
+    auth = {"type": kind, "tokenEndpoint": issuer.url, **keys}
+    stock_http.create_token_provider(auth).get_bearer()
+    sender(catalog.url, auth=auth).post(b"{}")
+
+    stock, ours = ((parse_qs(r.body), r.headers.get("authorization")) for r in issuer.requests)
+    assert ours == stock
 
 
 def test_a_token_is_renewed_before_it_expires(sender, catalog, issuer):

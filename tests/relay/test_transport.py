@@ -40,7 +40,7 @@ def client_events():
             inputs=[event_v2.InputDataset(*orders, {"schema": schema.SchemaDatasetFacet(fields)})],
         ),
         event_v2.JobEvent(**COMMON, job=job),
-        event_v2.DatasetEvent(**COMMON, dataset=event_v2.StaticDataset(*orders)),
+        event_v2.DatasetEvent(**COMMON, dataset=event_v2.Dataset(*orders)),
     ]
 
 
@@ -66,7 +66,7 @@ def test_events_come_out_as_the_clients_serializer_writes_them():
 
 
 JSON = st.recursive(
-    st.none() | st.booleans() | st.integers() | st.text() | st.dates() | st.uuids(),
+    st.none() | st.booleans() | st.integers() | st.text(),
     lambda inner: st.lists(inner) | st.dictionaries(st.text(), inner),
 )
 
@@ -78,7 +78,14 @@ def test_any_facet_comes_out_as_the_clients_serializer_writes_it(body):
 
 def test_odd_values_cost_no_event_and_the_callers_event_is_untouched(make_host):
     host = make_host(relay={"autostart": False})
-    odd = {"half": "caf\udce9", "nan": float("nan"), "span": datetime.timedelta(1), 7: 2**70}
+    odd = {
+        "id": uuid.UUID(int=0),
+        "day": datetime.date(2027, 1, 2),
+        "half": "caf\udce9",
+        "nan": float("nan"),
+        "span": datetime.timedelta(1),
+        7: 2**70,
+    }
     event = run_event(
         run_facets={"odd": odd}, job_facets={"sql": {"query": "-- s3://a:hunter22@b"}}
     )
@@ -86,6 +93,8 @@ def test_odd_values_cost_no_event_and_the_callers_event_is_untouched(make_host):
     host.emit(event)
     (spooled,) = map(json.loads, host.spool.bodies())
     assert spooled["run"]["facets"]["odd"].items() >= {
+        ("id", "00000000-0000-0000-0000-000000000000"),
+        ("day", "2027-01-02"),
         ("half", "caf?"),
         ("nan", None),
         ("span", "<<non-serializable: timedelta>>"),
