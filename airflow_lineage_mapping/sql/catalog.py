@@ -46,11 +46,17 @@ class Catalog:
         self.database = self._default(database) if database else None
         self.search_path = [self._default(schema)] if schema else []
         self.first_path = self.search_path
+        #: The path to go back to when the transaction of a SET LOCAL ends.
+        self.session_path: list[str] | None = None
         self.databases = {self.database}
         #: Every table met, with those that are gone.
         self.tables: list[Table] = []
         self._lasting: dict[Parts, Table] = {}
         self._temporary: dict[str, Table] = {}
+        #: Temporary tables that were put into a schema by name.
+        self._placed: set[Table] = set()
+        #: The normal form of each name that ``schemas`` spells otherwise.
+        self._normal: dict[Parts, Parts] = {}
         self._files: dict[str, Table] = {}
         self._found: dict[Parts, tuple[Parts, Sequence[str] | None]] = {}
 
@@ -126,7 +132,7 @@ class Catalog:
         if table is None or table.is_gone:
             return None
         if len(name) == 1 and len(self.normal_parts(name)) == 1:
-            return table
+            return table if table not in self._placed or table.parts == parts else None
         if parts[-2].lower() in _TEMPORARY_SCHEMAS or parts[-1].startswith("#"):
             return table
         return table if self._traits.temporary_in_schema and table.parts == parts else None
@@ -155,9 +161,13 @@ class Catalog:
         """A new table, which takes the name from any that has it."""
         parts = self.candidates(name)[0]
         in_session = len(parts) > 1 and parts[-2].lower() in ("pg_temp", "_session")
-        temporary = temporary or in_session or parts[-1].startswith(("#", "@"))
+        in_temp = self._traits.temp_schema and len(name) > 1 and name[0][0].lower() == "temp"
+        temporary = temporary or in_session or in_temp or parts[-1].startswith(("#", "@"))
         table = Table(parts if temporary else self.spelt(parts, name), None)
         table.is_temporary = temporary
+        is_qualified = len(name) > 1 and name[-2][0].lower() not in _TEMPORARY_SCHEMAS
+        if temporary and is_qualified and self._traits.temporary_in_schema:
+            self._placed.add(table)
         return self._add(table)
 
     def _add(self, table: Table) -> Table:
@@ -203,12 +213,16 @@ class Catalog:
             self.tables.append(table)
         return self._files[location]
 
+    def normal_name(self, table: Table) -> Parts:
+        return self._normal.get(table.parts, table.parts)
+
     def spelt(self, parts: Parts, name: Name) -> Parts:
         return self._look_up(parts, name)[0]
 
     def _look_up(self, parts: Parts, name: Name) -> tuple[Parts, Sequence[str] | None]:
         if parts not in self._found:
             self._found[parts] = self._ask(parts, name)
+            self._normal[self._found[parts][0]] = parts
         return self._found[parts]
 
     def _ask(self, parts: Parts, name: Name) -> tuple[Parts, Sequence[str] | None]:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from typing import TYPE_CHECKING
 
 from sqlglot import exp
 
@@ -13,6 +14,10 @@ from airflow_lineage_mapping.sql.limits import Deadline
 from airflow_lineage_mapping.sql.parsing import Grammar, normal_form
 from airflow_lineage_mapping.sql.result import ProblemKind, Procedures, SqlProblem
 from airflow_lineage_mapping.sql.tables import Table
+
+if TYPE_CHECKING:
+    from airflow_lineage_mapping.sql.query.scope import Scope
+    from airflow_lineage_mapping.sql.text.span import Span
 
 
 class Context:
@@ -37,12 +42,18 @@ class Context:
         #: Variables that hold a known string, and prepared statements.
         self.strings: dict[str, str] = {}
 
+        #: Runs the code that a statement calls, and gives the rows of its last query.
+        self.run_call: Callable[[Span, Scope], Relation | None] = lambda span, scope: None
         self.procedures: dict[str, str | None] = {}
         self._recall = procedures.get if isinstance(procedures, Mapping) else procedures
         self._dialect = traits.parsers[0]
 
     def normal(self, text: str, quoted: bool) -> str:
         return normal_form(self._dialect, text, quoted)
+
+    def fold(self, name: str) -> str:
+        """The key for an alias or a CTE, from its normal form."""
+        return name if self.traits.exact_names else name.lower()
 
     def name_of(self, node: exp.Expr) -> str:
         """The normal form of an identifier, or of the one that a column or a definition wraps."""

@@ -31,6 +31,10 @@ class Traits:
     stages: bool = False
     #: A temporary table lives in an ordinary schema, so a qualified name may mean it.
     temporary_in_schema: bool = False
+    #: A table that is created as ``temp.x`` is temporary.
+    temp_schema: bool = False
+    #: Aliases and CTEs whose normal forms differ in case are not the same.
+    exact_names: bool = False
     #: ``s.a`` adds the table s to the FROM list.
     implicit_tables: bool = False
     #: ``ALTER TABLE s.a RENAME TO b`` moves the table to the session's schema.
@@ -48,6 +52,8 @@ class Traits:
     placeholders: tuple[str, ...] = ()
     #: The client's DELIMITER command.
     delimiters: bool = False
+    #: psql's backslash commands, and the rows that follow COPY FROM STDIN.
+    psql: bool = False
     #: Statements need no semicolon, and procedural code is that of T-SQL.
     transact: bool = False
     #: Where DECLARE opens a list of declarations that runs to BEGIN.
@@ -58,12 +64,16 @@ class Traits:
     # Queries
     #: A select item may use the aliases before it, or any. A column of that name comes first.
     lateral_aliases: Literal["none", "earlier", "any"] = "none"
+    #: Without those, a subquery in the select list still sees the aliases before it.
+    subquery_aliases: bool = False
+    #: A variable of procedural code hides a column.
+    variable_wins: bool = False
     #: An alias hides a column, and an ambiguous column is that of the leftmost table.
     alias_wins: bool = False
     #: A CTE may read itself without the word RECURSIVE.
     implicit_recursion: bool = False
-    #: After WITH RECURSIVE, a CTE may read a later one.
-    forward_ctes: bool = False
+    #: When a CTE may read a later one.
+    forward_ctes: Literal["never", "recursive", "always"] = "never"
     #: A subquery in FROM sees the tables before it without the word LATERAL.
     implicit_lateral: bool = False
     #: Where ``*`` puts a USING key: first, in the left table's place, or first in the order of the
@@ -119,8 +129,11 @@ _POSTGRES = Traits(
     usual_schema="public",
     nested_comments=True,
     dollar_quotes=True,
+    psql=True,
+    placeholders=(r"\$(?<![\w$]\$)\d++", r""":(?<![\w:\])'"]:)'\w++'"""),
     declare_section="in bodies",
-    forward_ctes=True,
+    exact_names=True,
+    forward_ctes="recursive",
     row_values=True,
     implied_names=True,
     pseudo_columns="ctid xmin xmax tableoid user found sqlerrm sqlstate",
@@ -157,7 +170,7 @@ DIALECTS = {
         ("bigquery",),
         exact_tables=True,
         triple_quotes=True,
-        forward_ctes=True,
+        forward_ctes="recursive",
         pivot_names="prefix",
         string_quotes="'\"",
         name_quotes="`",
@@ -180,6 +193,7 @@ DIALECTS = {
         dollar_quotes=True,
         lateral_aliases="any",
         alias_wins=True,
+        exact_names=True,
         join_keys="in place",
         struct_paths=True,
         pseudo_columns="_part _partition_id _table _file _path _shard_num",
@@ -191,6 +205,7 @@ DIALECTS = {
         usual_schema="main",
         uses_database=True,
         attaches=True,
+        temp_schema=True,
         quoted_files=True,
         placeholders=_NUMBERED,
         column_macros=True,
@@ -214,6 +229,9 @@ DIALECTS = {
         line_comments=(r"--(?!\S)", "#"),
         backslash_escapes=True,
         delimiters=True,
+        subquery_aliases=True,
+        variable_wins=True,
+        pseudo_columns="utc_date utc_time utc_timestamp",
         temporary_in_schema=True,
         join_keys="outer first",
         ordered_assignments=True,
@@ -225,6 +243,7 @@ DIALECTS = {
         temporary_in_schema=True,
         placeholders=_AMPERSANDS,
         declare_section="anywhere",
+        exact_names=True,
         client_lines=("PROMPT|REM|SPOOL|WHENEVER|DEFINE|SHOW", r"SET (?!TRANS|ROLE|CONSTR)\w+"),
         pivot_names="quoted",
         implicit_recursion=True,
@@ -240,6 +259,7 @@ DIALECTS = {
         struct_paths=True,
         unnests_paths=True,
         row_values=False,
+        exact_names=False,
         pseudo_columns="user sysdate current_user_id found sqlerrm sqlstate $path $size",
     ),
     "snowflake": Traits(
@@ -257,7 +277,8 @@ DIALECTS = {
         lateral_aliases="earlier",
         implicit_recursion=True,
         stages=True,
-        pseudo_columns="level metadata$action metadata$isupdate metadata$row_id metadata$filename"
+        exact_names=True,
+        pseudo_columns="metadata$action metadata$isupdate metadata$row_id metadata$filename"
         " metadata$file_row_number metadata$file_last_modified sqlrowcount sqlerrm sqlcode",
     ),
     "spark": _SPARK,
@@ -268,7 +289,8 @@ DIALECTS = {
         name_quotes='"`[',
         placeholders=_NUMBERED,
         implicit_recursion=True,
-        forward_ctes=True,
+        forward_ctes="always",
+        temp_schema=True,
         join_keys="in place",
         pseudo_columns="rowid _rowid_",
     ),
@@ -278,8 +300,9 @@ DIALECTS = {
         rename_moves=True,
         temporary_in_schema=True,
         implicit_tables=True,
+        forward_ctes="always",
         lateral_aliases="any",
-        pseudo_columns="date time user session database activity_count",
+        pseudo_columns="date time user session database activity_count until_changed until_closed",
     ),
     "trino": _TRINO,
     "tsql": Traits(

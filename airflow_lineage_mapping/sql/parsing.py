@@ -9,6 +9,7 @@ from __future__ import annotations
 import re
 from bisect import bisect_left
 from functools import cache, cached_property, lru_cache
+from itertools import pairwise
 
 from sqlglot import Dialect, ErrorLevel, Generator, Parser, Tokenizer, TokenType, exp
 from sqlglot.errors import ParseError, TokenError
@@ -25,6 +26,7 @@ from airflow_lineage_mapping.sql.text.rewrites import METHOD
 _NODES_PER_TOKEN, _SPARE_NODES = 20, 100_000
 
 
+_NAMES = (TokenType.VAR, TokenType.IDENTIFIER)
 _RENAMED = "___"
 # Each repair parses again, so a query gets fewer the longer it is.
 _MAX_REPAIRS, _REPARSED_CHARS = 40, 1_000_000
@@ -114,7 +116,7 @@ def _repair_call(error: ParseError, tokens: list[Token]) -> bool:
     """Keep a query in which one function's call does not parse.
 
     It may be a user's function with a built-in's name, so first it is tried as an unknown one.
-    Then the call gives way to a mark, which costs only the columns that use it.
+    Then only the names in it are kept, which costs no more than the columns that use it.
     """
     if not error.errors or "AST nodes" in (first := error.errors[0])["description"]:
         return False
@@ -129,8 +131,18 @@ def _repair_call(error: ParseError, tokens: list[Token]) -> bool:
     if any(token.token_type == TokenType.SELECT for token in tokens[start:end]):
         return False
     name.text = UNPARSED
-    del tokens[start : end + 1]
+    tokens[start + 1 : end] = _names_among(tokens[start + 1 : end + 1])
     return True
+
+
+def _names_among(tokens: list[Token]) -> list[Token]:
+    """What may be columns, as a list of arguments."""
+    names: list[Token] = []
+    for token, following in pairwise(tokens):
+        if token.token_type in _NAMES and following.token_type != TokenType.L_PAREN:
+            kind = TokenType.DOT if following.token_type == TokenType.DOT else TokenType.COMMA
+            names += token, Token(kind, "", token.line, token.col, token.start, token.end)
+    return names[:-1]
 
 
 def _bracket(tokens: list[Token], indexes: range, wanted: TokenType) -> int | None:

@@ -8,7 +8,7 @@ from airflow_lineage_mapping.sql import limits
 from airflow_lineage_mapping.sql.catalog import Catalog
 from airflow_lineage_mapping.sql.context import Context
 from airflow_lineage_mapping.sql.dialects import Traits
-from airflow_lineage_mapping.sql.flow import NOTHING, Place
+from airflow_lineage_mapping.sql.flow import NOTHING, Place, Relation
 from airflow_lineage_mapping.sql.limits import Exhausted, OverLimit, Unreadable
 from airflow_lineage_mapping.sql.query.scope import Scope
 from airflow_lineage_mapping.sql.query.selects import read_query
@@ -52,6 +52,7 @@ class _Runner:
         self._context = context
         self._calls: list[str | None] = []
         self.statements = 0
+        context.run_call = self._rows_of_call
 
     def run(self, body: Body) -> None:
         context = self._context
@@ -85,17 +86,28 @@ class _Runner:
                 f"The statement is not understood ({type(error).__name__}).", "statement"
             )
 
-    def _call(self, body: Body) -> None:
+    def _rows_of_call(self, span: Span, scope: Scope) -> Relation | None:
+        try:
+            body = routines.execute(span, scope)
+        except Unreadable:
+            return None
+        return self._call(body) if body else None
+
+    def _call(self, body: Body) -> Relation | None:
         context = self._context
         if body.procedure and body.procedure in self._calls:
-            return  # recursion adds no lineage
+            return None  # recursion adds no lineage
         if len(self._calls) >= limits.MAX_CALL_DEPTH:
             raise OverLimit(f"Calls are nested more than {limits.MAX_CALL_DEPTH} levels deep.")
         outer_variables, last_query = context.variables, context.last_query
+        place, branch = context.place, context.branch
         context.variables = outer_variables | dict.fromkeys(body.parameters, NOTHING)
         self._calls.append(body.procedure)
         try:
             self.run(body)
+            found = context.last_query
+            return found[0] if found and found is not last_query else None
         finally:
             self._calls.pop()
             context.variables, context.last_query = outer_variables, last_query
+            context.place, context.branch = place, branch

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple
@@ -57,6 +57,9 @@ class Table:
         #: Columns that a positional INSERT passes over.
         self.generated: set[str] = set()
         self.content: Content | None = None
+        #: For a temporary view: what its tables held when it was traced, and how to trace it again.
+        self.depends_on: dict[Table, Content | None] = {}
+        self.retrace: Callable[[], None] | None = None
         #: The branch of procedural code that made it.
         self.branch: object = None
         self.loads: list[Load] = []
@@ -90,6 +93,9 @@ class Table:
         self._relation = None
 
     def read(self) -> Relation:
+        if self.retrace and any(t.content is not held for t, held in self.depends_on.items()):
+            self.depends_on = {}
+            self.retrace()
         if self._relation is None:
             content = self.content
             origin = partial(Origin, self, content=content)

@@ -32,18 +32,25 @@ from airflow_lineage_mapping.sql.flow import (
 )
 from airflow_lineage_mapping.sql.query.scope import Scope
 from airflow_lineage_mapping.sql.query.stars import expand_star, is_star
+from airflow_lineage_mapping.sql.text.lexer import UNPARSED
 
+_UNPARSED = UNPARSED.strip("_")
 # Larger expressions get no description: writing them out recurses.
 _MAX_DESCRIBED_NODES = 1000
 # The names of functions, and of sqlglot's classes for them, in lower case without underscores.
 _MASKING = re.compile(
     r"md5\w*|sha\d*(?:digest|hex|binary)?|crc32|\w*hash\w*|farmfingerprint|digest|hmac|crypt"
-    r"|\w*encrypt\w*|mask\w*|checksum"
+    r"|\w*encrypt\w*|mask\w*|\w*checksum\w*|murmur\w*|funcsha1"
 )
 _COUNTS = re.compile(r"count(?:if|big)?|approx(?:count)?distinct|uniq\w*|hll")
 # These pick one row's value; sqlglot files them with the aggregates.
 _ONE_ROW = {"lag", "lead", "firstvalue", "lastvalue", "nthvalue", "ntile"}
-_AGGREGATES = re.compile(r"\w+agg|bool(?:and|or)|every|total|collect\w*|arbitrary|\w*percentile\w*")
+# Those that sqlglot does not know as aggregates.
+_AGGREGATES = re.compile(
+    r"\w+agg|bool(?:and|or)|every|total|collect\w*|arbitrary|\w*percentile\w*|std|stdevp|varp?|mad"
+    r"|stats\w+|(?:try|f|kahan|m|c)(?:sum|avg)|(?:geo(?:metric)?)?mean|\w*histogram\w*|product"
+    r"|entropy|ratiotoreport|jsonb?group\w+|approx\w+"
+)
 _KEEP_FIELDS = (exp.Array, exp.ArrayAgg, exp.Bracket, exp.AnyValue, exp.IgnoreNulls, exp.Explode)
 _BOUND_BY_ORDER = re.compile(r"percentile|mode|median|quantile")
 _DATE_PARTS = re.compile(r"(?:year|quarter|month|week|day|hour|minute|second|epoch)s?", re.I)
@@ -54,8 +61,10 @@ def trace(node: exp.Expr, scope: Scope) -> Flow:
         node = node.this
     if type(node) is exp.Column and type(node.this) is exp.Identifier:
         return _column(node, scope)
-    if type(node) is exp.Struct:
+    if type(node) in (exp.Struct, exp.ArraysZip):
         return _struct(node, scope)
+    if type(node) is exp.Cast and (typed := _typed_struct(node, scope)):
+        return typed
     context = scope.context
     before = context.nodes
     walk = _Walk(scope)
@@ -107,6 +116,17 @@ def _struct(node: exp.Expr, scope: Scope) -> Flow:
     value = struct.as_value()
     value.node = node if len(items) < _MAX_DESCRIBED_NODES else None
     return value
+
+
+def _typed_struct(cast: exp.Expr, scope: Scope) -> Flow | None:
+    """``STRUCT<x INT64>(a)`` and ``CAST(ROW(a) AS ROW(x int))``: the type names the fields."""
+    if type(cast.this) is not exp.Struct or not cast.args.get("to"):
+        return None
+    fields = cast.args["to"].expressions
+    struct = _struct(cast.this, scope)
+    if struct.fields and fields and all(type(field) is exp.ColumnDef for field in fields):
+        struct.fields = struct.fields.renamed([scope.context.name_of(field) for field in fields])
+    return struct
 
 
 class _Walk:
@@ -231,6 +251,17 @@ class _Walk:
             flow = flow.field(name)
         self.parts.append((how, flow))
 
+    def subscript(self, node: exp.Expr, how: int) -> None:
+        """``point['x']`` is a field, if the query built the struct."""
+        is_field = type(node.this) is exp.Column and [e.is_string for e in node.expressions] == [
+            True
+        ]
+        struct = trace(node.this, self.scope) if is_field else NOTHING
+        if struct.fields is None:
+            self.operator(node, how)
+        else:
+            self.parts.append((how, struct.field(node.expressions[0].name)))
+
     def bound(self, node: exp.Expr, how: int) -> None:
         """``x -> x + tax`` and ``[x + tax FOR x IN prices]``: x is no column."""
         names = node.expressions or [node.expression, node.args.get("position")]
@@ -255,7 +286,8 @@ class _Walk:
         flow = trace(node.this, self.scope)
         self.parts.append((how, flow))
         if self.scope.alias_rule == "first":
-            self.scope.aliases[node.alias.lower()] = flow
+            context = self.scope.context
+            self.scope.aliases[context.fold(context.name_of(node.args["alias"]))] = flow
 
     def window(self, node: exp.Expr, how: int) -> None:
         self.push((node.this,), how)
@@ -275,6 +307,9 @@ class _Walk:
 
     def function(self, node: exp.Expr, how: int) -> None:
         name = function_name(node)
+        if name == _UNPARSED:
+            self._unparsed(node, how)
+            return
         if _COUNTS.fullmatch(name) and is_star(
             node.this if isinstance(node.this, exp.Expr) else node
         ):
@@ -290,6 +325,15 @@ class _Walk:
                 argument, name
             ):
                 self.push((argument,), how, CONDITIONAL if index in steering else IDENTITY)
+
+    def _unparsed(self, call: exp.Expr, how: int) -> None:
+        """Of the words in a call that did not parse, those that are known to be columns."""
+        scope = self.scope
+        self.parts.append((how, scope.context.gap("A function's arguments are not understood.")))
+        for column in call.find_all(exp.Column):
+            path = path_of(column, scope)
+            if scope.known(path[0]) or (path[1:] and scope.source(path[0])):
+                self.parts.append((how, scope.resolve(path)))
 
     def _is_unit(self, argument: exp.Expr, function: str) -> bool:
         """The ``day`` of ``datediff(day, a, b)``, in a function that sqlglot does not know."""
@@ -352,8 +396,9 @@ _RULES: list[tuple[type | tuple[type, ...], _Rule | None]] = [
     ((exp.Query, exp.Values), _Walk.query),
     (exp.Exists, _Walk.exists),
     (exp.In, _Walk.membership),
-    ((exp.Struct, exp.Tuple), _Walk.struct),
+    ((exp.Struct, exp.Tuple, exp.ArraysZip), _Walk.struct),
     (exp.Dot, _Walk.dot),
+    (exp.Bracket, _Walk.subscript),
     ((exp.Lambda, exp.Comprehension), _Walk.bound),
     (exp.Kwarg, _Walk.named_argument),
     (exp.Alias, _Walk.alias),

@@ -111,6 +111,8 @@ def _label(value: exp.Expr, scope: Scope) -> str:
     name_of = scope.context.name_of
     if alias := value.args.get("alias"):
         return name_of(alias)
+    if scope.context.traits.pivot_names == "prefix" and value.is_number:
+        return value.sql().replace("-", "minus_").replace(".", "_point_")
     quote = "'" if scope.context.traits.pivot_names == "quoted" else ""
     return "_".join(
         f"{quote}{m.name}{quote}" if quote and m.is_string else name_of(m) for m in _members(value)

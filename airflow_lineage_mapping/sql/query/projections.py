@@ -28,20 +28,25 @@ def read_projections(nodes: list[exp.Expr], scope: Scope) -> list[Item]:
     lateral = context.traits.lateral_aliases
     if lateral == "any":
         for node in nodes:
-            if type(node) is exp.Alias:
-                scope.define(node.alias.lower(), node.this, trace)
-    usual, scope.alias_rule = scope.alias_rule, "first" if context.traits.alias_wins else "unsure"
+            for named in node.walk(prune=lambda inner: isinstance(inner, exp.Query)):
+                if type(named) is exp.Alias:
+                    key = context.fold(context.name_of(named.args["alias"]))
+                    scope.define(key, named.this, trace)
+    usual = scope.alias_rule
+    if not context.traits.alias_wins:
+        scope.alias_rule = "last" if lateral == "none" else "unsure"
     items: list[Item] = []
     aliases: dict[str, Flow] = {}
     for node in nodes:
-        if type(node) is exp.Alias and not _is_many(node.this):
+        if type(node) is exp.Alias and not _is_many(node, scope):
             name = context.name_of(node.args["alias"])
-            known = scope.alias(name.lower()) if lateral == "any" else None
-            flow = known if known and name.lower() not in aliases else trace(node.this, scope)
+            key = context.fold(name)
+            known = scope.alias(key) if lateral == "any" else None
+            flow = known if known and key not in aliases else trace(node.this, scope)
             items.append(Column(name, flow))
-            aliases.setdefault(name.lower(), flow)
-            if lateral == "earlier":
-                scope.aliases[name.lower()] = flow
+            aliases.setdefault(key, flow)
+            if lateral == "earlier" or context.traits.subquery_aliases:
+                scope.aliases[key] = flow
         else:
             items += _unaliased(node, scope)
     scope.alias_rule = usual
@@ -49,9 +54,10 @@ def read_projections(nodes: list[exp.Expr], scope: Scope) -> list[Item]:
     return items
 
 
-def _is_many(node: exp.Expr) -> bool:
+def _is_many(alias: exp.Expr, scope: Scope) -> bool:
     """``COLUMNS(*) AS "new_\\0"``"""
-    return type(node) is exp.Columns
+    is_pattern = scope.context.traits.column_macros and "\\" in alias.alias
+    return is_pattern or type(alias.this) is exp.Columns
 
 
 def _unaliased(node: exp.Expr, scope: Scope) -> list[Item]:
@@ -92,6 +98,8 @@ def _for_each_column(node: exp.Expr, scope: Scope) -> list[Item] | None:
         if isinstance(item, Column):
             scope.each_column = item
             name = pattern.replace("\\0", item.name or "")
+            if star.this.is_string and (groups := re.search(star.this.name, item.name or "")):
+                name = groups.expand(name)
             items.append(Column(None if "\\" in name else name, trace(node.unalias(), scope)))
         else:
             items.append(item)

@@ -24,7 +24,7 @@ from airflow_lineage_mapping.sql.flow import (
     Relation,
     pick_wildcard,
 )
-from airflow_lineage_mapping.sql.text.lexer import BOUND, UNKNOWN, UNPARSED
+from airflow_lineage_mapping.sql.text.lexer import BOUND, UNKNOWN
 
 _NO_COLUMNS = {"default", "nextval", "currval", "current_user", "session_user", "current_role"}
 _NO_COLUMNS |= {"current_schema", "current_catalog", "localtime", "localtimestamp", UNKNOWN}
@@ -46,7 +46,7 @@ class Scope:
         self.named: dict[str, Relation] = {}
         #: Where bare names are looked for. A join with USING is one relation here.
         self.visible: list[Relation] = []
-        #: The select items that may be used by name, in lower case; a function if not yet traced.
+        #: The select items that may be used by folded name; a function if not yet traced.
         self.aliases: dict[str, Flow | Callable[[], Flow]] = {}
         #: Whether an alias hides a known column ("first"). If not: whether it comes before a column
         #: that a table with no schema may have ("second"), after it ("last"), or either ("unsure").
@@ -82,8 +82,9 @@ class Scope:
         return relation
 
     def cte(self, name: str) -> Relation | None:
+        name = self.context.fold(name)
         for scope in self.chain():
-            if scope.ctes and (found := scope.ctes.get(name) or scope.ctes.get(name.lower())):
+            if found := scope.ctes.get(name):
                 return found if isinstance(found, Relation) else found()
         return None
 
@@ -109,6 +110,7 @@ class Scope:
                 relation = scope.named.get(".".join(path[:size]).lower())
                 if relation is not None and (flow := relation.known_or_open(path[size])):
                     return self._placed(flow), size + 1
+        for scope in self.chain():
             if flow := scope.known(".".join(path)):  # ClickHouse's Nested columns
                 return flow, len(path)
             if self.context.traits.struct_paths and (flow := scope.known(path[0])):
@@ -147,7 +149,7 @@ class Scope:
             if found is None or (found.name != name and column.name == name):
                 found = column
             elif column.name == found.name and not self.context.traits.alias_wins:
-                return self.alias(name.lower()) or self.context.gap(
+                return self.alias(self.context.fold(name)) or self.context.gap(
                     f"Column {name} is in more than one table."
                 )
         return found.flow if found else None
@@ -168,12 +170,12 @@ class Scope:
 
     def _bare(self, name: str) -> Flow | None:
         folded = name.lower()
-        if folded == UNPARSED:
-            return self.context.gap("The arguments of a function are not understood.")
         if folded.startswith(BOUND):
             return self.context.variables.get(folded.removeprefix(BOUND), NOTHING)
+        if self.context.traits.variable_wins and folded in self.context.variables:
+            return self.context.variables[folded]
         for scope in self.chain():
-            flow = scope.alias(folded) if scope.alias_rule == "first" else None
+            flow = scope.alias(self.context.fold(name)) if scope.alias_rule == "first" else None
             if flow := flow or scope.known(name) or scope._uncertain(name, folded):
                 return flow
         return None
@@ -185,7 +187,7 @@ class Scope:
         tables = [w for w in wildcards if not w.weak and folded not in w.hidden]
         is_seen = any(folded in wildcard.seen for wildcard in tables)
         is_column = is_seen or (tables and self.alias_rule == "last")
-        if not is_column and (flow := self.alias(folded)):
+        if not is_column and (flow := self.alias(context.fold(name))):
             if tables and self.alias_rule == "unsure":
                 return context.gap(f"{name} may be an alias or a column of {tables[0].label}.")
             return flow
@@ -205,8 +207,15 @@ class Scope:
             if not tables:
                 return None
             return context.gap(f"Column {name} may belong to {tables[0].label} or the outer query.")
+        if not tables and (label := self._open_outside()):
+            return context.gap(f"{name} may be a field of an element or a column of {label}.")
         flow = pick_wildcard(wildcards, name)
         return self._placed(flow) if flow else None
+
+    def _open_outside(self) -> str | None:
+        """A table of an outer query whose columns are not known."""
+        outer = (r for scope in self.chain() if scope is not self for r in scope.visible)
+        return next((w.label for r in outer for w in r.wildcards if not w.weak), None)
 
     def _missing(self, name: str) -> Flow:
         context, folded = self.context, name.lower()

@@ -62,14 +62,14 @@ def read_query(
 def read_ctes(clause: exp.Expr, scope: Scope) -> None:
     context = scope.context
     is_recursive = bool(clause.args.get("recursive"))
-    named = [(context.name_of(cte.args["alias"]), cte) for cte in clause.expressions]
-    if is_recursive and context.traits.forward_ctes:
+    named = [(context.fold(context.name_of(cte.args["alias"])), cte) for cte in clause.expressions]
+    if context.traits.forward_ctes in ("always", "recursive" if is_recursive else ""):
         scope.ctes |= {name: partial(_read_cte, name, cte, clause, scope) for name, cte in named}
     for name, cte in named:
         if cte.args.get("scalar"):  # ClickHouse's WITH a + b AS c
-            scope.aliases[name.lower()] = _Macro(cte.this, scope)
+            scope.aliases[name] = _Macro(cte.this, scope)
         elif not isinstance(scope.ctes.get(name), Relation):
-            scope.ctes.setdefault(name.lower(), _read_cte(name, cte, clause, scope))
+            _read_cte(name, cte, clause, scope)
 
 
 def _read_cte(name: str, cte: exp.Expr, clause: exp.Expr, scope: Scope) -> Relation:
@@ -111,6 +111,8 @@ def _select(node: exp.Expr, scope: Scope) -> Relation:
     table = scope.visible[0].table if scope.visible else None
     if clause := args.get("match"):
         match_recognize(clause, scope)
+    if args.get("connect"):
+        scope.context.pseudo_columns.add("level")
     for window in args.get("windows") or ():
         scope.windows[window.name.lower()] = window
     if scope.alias_rule == "first":

@@ -74,7 +74,10 @@ def _modified(items: list[Item], star: exp.Expr, scope: Scope, trace: Trace) -> 
     left_out = set()
     for column in star.args.get("except_") or ():
         owner = scope.source(column.text("table")) if column.text("table") else None
-        if owner and (found := owner.find(name_of(column))):
+        if column.is_string:  # ClickHouse
+            chosen = matching_pattern(column.name, scope)
+            left_out |= {(c.name or "").lower() for c in chosen if isinstance(c, Column)}
+        elif owner and (found := owner.find(name_of(column))):
             items = _without_one(items, found)
         elif owner or not column.text("table"):  # otherwise it is a field of a struct
             left_out.add(name_of(column).lower())

@@ -22,6 +22,7 @@ from airflow_lineage_mapping.sql.flow import (
     Item,
     Relation,
     Wildcard,
+    flow_of,
     merged,
 )
 from airflow_lineage_mapping.sql.limits import Unreadable
@@ -68,8 +69,8 @@ def add_function(node: exp.Expr, scope: Scope) -> None:
     alias = alias or call.args.get("alias")
     names = alias_columns(alias, scope)
     label = scope.context.name_of(alias) if alias and alias.this else None
-    if files := _files(call, scope):
-        scope.add(files.renamed(names) if names else files, label or "")
+    if rows := _files(call, scope) or _crosstab(call, names, scope) or _last_result(call, scope):
+        scope.add(rows.renamed(names) if names else rows, label or "")
         return
     if type(call) is exp.Unnest and scope.context.traits.unnests_paths and len(names) < 2:
         _add_elements(
@@ -169,6 +170,8 @@ def generated_columns(
     function = function_name(call)
     if function == "explode" and scope.context.traits.stages:
         function = "flatten"
+    if function in ("explode", "unnest") and (sides := _map_sides(call, scope)):
+        return list(map(Column, names if len(names) == 2 else ["key", "value"], sides))
     if calls := call.args.get("rows_from") or (call.expressions if function == "unnest" else None):
         return _zipped(
             [_element(trace(c.this if type(c) is exp.Table else c, scope), call) for c in calls],
@@ -207,6 +210,42 @@ def generated_columns(
     if not declared and not names:
         items.append(Wildcard(f"{function}()", source.field, weak=True))
     return items
+
+
+def _map_sides(call: exp.Expr, scope: Scope) -> list[Flow]:
+    """The keys and the values of ``explode(map('a', a, 'b', b))``."""
+    built = call.this or next(iter(call.expressions), None)
+    if not isinstance(built, exp.Map | exp.VarMap) or call.expressions[1:]:
+        return []
+    sides = [built.args.get("keys"), built.args.get("values")]
+    return [_element(trace(side, scope), call) for side in sides if side]
+
+
+def _crosstab(call: exp.Expr, names: list[str], scope: Scope) -> Relation | None:
+    """PostgreSQL's pivot. Its query gives a key, any extra columns, a category and a value."""
+    if function_name(call) != "crosstab" or not call.expressions or not names:
+        return None
+    texts = [
+        a.name for a in call.expressions if isinstance(a, exp.Literal | exp.RawString | exp.Heredoc)
+    ]
+    if not texts:
+        return None
+    source, *_ = (scope.subquery(scope.context.grammar.parse(text)) for text in texts)
+    if source.wildcards or len(source.items) < 3:
+        return None
+    *kept, category, value = map(flow_of, source.items)
+    cell = Flow([(TRANSFORMATION, value), (CONDITIONAL, category)])
+    return Relation(list(map(Column, names, [*kept, *[cell] * len(names)])))
+
+
+def _last_result(call: exp.Expr, scope: Scope) -> Relation | None:
+    """Snowflake's ``RESULT_SCAN(LAST_QUERY_ID())``, straight after a query."""
+    context = scope.context
+    if function_name(call) != "resultscan" or not context.last_query:
+        return None
+    relation, place = context.last_query
+    is_last = re.fullmatch(r"RESULT_SCAN\((?:LAST_QUERY_ID\((?:-1)?\))?\)", call.sql().upper())
+    return relation if is_last and place.statement == context.place.statement - 1 else None
 
 
 def _declared(call: exp.Expr, scope: Scope) -> list[str]:

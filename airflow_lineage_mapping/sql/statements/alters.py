@@ -58,7 +58,7 @@ def _rename(table: Table, name: Name, scope: Scope) -> None:
     parts = catalog.candidates(name)[0]
     if len(name) == 1 and not scope.context.traits.rename_moves:
         given = catalog.normal_parts(name)
-        parts = table.parts[: -len(given)] + given
+        parts = catalog.normal_name(table)[: -len(given)] + given
     _move([(table, catalog.spelt(parts, name))], scope)
 
 
@@ -130,7 +130,7 @@ def refresh(span: Span, scope: Scope) -> None:
 
 
 def alter(span: Span, scope: Scope) -> None:
-    if span.starts(rf"ALTER VIEW {NAME} (?:{GROUP} )?(?:WITH \w+ )?AS"):
+    if span.starts(rf"ALTER VIEW {NAME} (?:{GROUP} )?(?:WITH \w+(?: , \w+)* )?AS"):
         creates.create(span, scope)
         return
     span.take(rf"ALTER {KIND}(?: IF EXISTS)?(?: ONLY)?")

@@ -13,6 +13,7 @@ from airflow_lineage_mapping.sql.flow import (
     Flow,
     Item,
     Relation,
+    Wildcard,
     flow_of,
     merged,
 )
@@ -22,7 +23,7 @@ from airflow_lineage_mapping.sql.query.scope import Scope
 from airflow_lineage_mapping.sql.query.stars import without
 from airflow_lineage_mapping.sql.statements import fragments
 from airflow_lineage_mapping.sql.tables import Table, unplaced
-from airflow_lineage_mapping.sql.text.span import Span
+from airflow_lineage_mapping.sql.text.span import GROUP, NAME, WORD, Span, words
 
 
 class Assignment(NamedTuple):
@@ -50,6 +51,9 @@ def positional(
     if names is None:
         if all(isinstance(item, Column) and item.flow.is_constant for item in items):
             return []
+        if _has_shape_of(table, items) and isinstance(star := items[0], Wildcard):
+            seen = [scope.context.normal(name, False) for name in sorted(star.seen)]
+            return [*(Column(name, star.column(name)) for name in seen), star]
         return unplaced(f"Values go to {table.name} by position, and its columns are not known.")
     if len(items) < len(names) and all(isinstance(item, Column) for item in items):
         if len(items) == len(names) - len(table.generated):
@@ -57,6 +61,15 @@ def positional(
         elif scope.context.traits.short_inserts and not table.may_be_stale:
             names = names[: len(items)]
     return paired(names, items, table.name)
+
+
+def _has_shape_of(table: Table, items: Sequence[Item]) -> bool:
+    """Whether the values are the ``*`` of a table that was made LIKE this one."""
+    star, *others = items
+    own, *added = table.layout
+    if others or added or not isinstance(star, Wildcard) or not isinstance(own, Wildcard):
+        return False
+    return star.seen is own.seen and not star.hidden
 
 
 def by_name(table: Table, items: list[Item]) -> list[Item]:
@@ -73,17 +86,21 @@ def star_form(rest: Span, table: Table, items: list[Item], scope: Scope) -> list
     return without(by_name(table, items), {name.lower() for name in left_out})
 
 
-def assignments(span: Span, scope: Scope) -> list[Assignment]:
+def assignments(span: Span, scope: Scope, target: Relation | None = None) -> list[Assignment]:
+    """A column that is assigned is then known to be the target's, with or without a schema."""
     found: list[Assignment] = []
     for entry in span.split():
-        left, right = entry.before("="), entry.after("=")
+        left, right = _sides(entry)
         if not right:
             raise Unreadable(f"'{entry.text[:40]}' is not an assignment.")
         if left.starts(r"\("):
             paths = [_path(name, scope) for name in left.take_group().split()]
             found += map(Assignment, paths, _row(right, len(paths), scope))
             continue
-        path, flow = _path(left, scope), fragments.value(right, scope)
+        path = _path(left, scope)
+        if target and len(path) == 1:
+            target.known_or_open(path[0])
+        flow = fragments.value(right, scope)
         if left.mask.strip("+-*/%&|^") == "" and left:  # total += 1
             flow = merged((scope.resolve(path), flow), TRANSFORMATION)
         if not path[0].startswith("@"):
@@ -92,6 +109,14 @@ def assignments(span: Span, scope: Scope) -> list[Assignment]:
             scope.aliases[path[-1].lower()] = flow
             scope.alias_rule = "first"
     return found
+
+
+def _sides(entry: Span) -> tuple[Span, Span]:
+    """T-SQL also has ``@copy = a = b``, and methods that change a column: ``a.WRITE(b, 0, 1)``."""
+    entry.take(rf"@\w+ =(?= {NAME} =)")
+    if call := entry.starts(rf"({WORD}) \. (?:WRITE|MODIFY) ({GROUP}) \Z"):
+        return entry.part(call, 1) + words("+"), entry.part(call, 2)
+    return entry.before("="), entry.after("=")
 
 
 def _path(span: Span, scope: Scope) -> list[str]:

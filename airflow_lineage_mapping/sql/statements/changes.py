@@ -30,7 +30,7 @@ from airflow_lineage_mapping.sql.statements.assignments import (
 from airflow_lineage_mapping.sql.statements.inserts import values
 from airflow_lineage_mapping.sql.statements.returning import returned
 from airflow_lineage_mapping.sql.tables import Table
-from airflow_lineage_mapping.sql.text.span import GROUP, NAME, Span, words
+from airflow_lineage_mapping.sql.text.span import GROUP, NAME, WORD, Span, words
 
 _OPTIONS = (
     rf"(?: OR \w+)?(?: (?:LOW_PRIORITY|QUICK|IGNORE)\b)*(?: TOP {GROUP}(?: PERCENT)?)?"
@@ -68,7 +68,11 @@ def _add_target(target: Span, others: Span | None, outer: Scope) -> tuple[Relati
             if len(same) == 1:
                 return same[0], scope
         scope = outer.child()
+    # Only T-SQL can change a table through a CTE. Elsewhere the target's name is never one.
+    sees_ctes = outer.context.traits.transact or target.find(r",|JOIN|\(")
+    scope.outer = outer if sees_ctes else None
     fragments.add_sources(target, scope)
+    scope.outer = outer
     relation = scope.visible[0]
     if others:
         fragments.add_sources(others, scope)
@@ -90,8 +94,9 @@ def update(span: Span, outer: Scope) -> Relation:
     _add_filters(clauses, scope)
     writes: dict[Table, list[Item]] = {}
     is_joined = bool(clauses[""].find(",|JOIN|STRAIGHT_JOIN"))
-    for assignment in assignments(clauses["SET"].before(r"ALL \Z"), scope):
-        table, name = _destination(assignment, None if is_joined else target, scope)
+    sole = None if is_joined else target
+    for assignment in assignments(clauses["SET"].before(r"ALL \Z"), scope, sole):
+        table, name = _destination(assignment, sole, scope)
         writes.setdefault(table, []).append(Column(name, assignment.flow))
     context = outer.context
     every_row = clauses.keys() <= {"", "SET"} and not is_joined and not verb.find("TOP")
@@ -210,8 +215,10 @@ def _action(action: Span, table: Table, scope: Scope, source: list[Item]) -> lis
         return star_form(action, table, source, scope)
     if not action or action.starts(r"(?:ROW|BY POSITION) \Z"):
         return positional(table, source, scope, table.columns)
-    if verb.startswith("UPD"):
-        return assigned_columns(assignments(action, scope), scope)
+    listed = action.unwrapped()  # Teradata's INSERT (a = b)
+    if verb.startswith("UPD") or listed.starts(f"{WORD} ="):
+        action = action if verb.startswith("UPD") else listed
+        return assigned_columns(assignments(action, scope, table.read()), scope)
     names = fragments.column_names(action.take_group(), scope) if action.find("VALUES|ROW") else []
     items = source if action.starts("ROW") else values(action.after("VALUES") or action, scope)
     if not items:

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from airflow_lineage_mapping.sql.flow import NOTHING, Column, Item, Relation, Wildcard
+from airflow_lineage_mapping.sql.flow import NOTHING, Column, Item, Relation, Wildcard, tables_read
 from airflow_lineage_mapping.sql.query.scope import Scope
 from airflow_lineage_mapping.sql.statements import fragments
 from airflow_lineage_mapping.sql.tables import Content, Table
@@ -25,12 +25,16 @@ _AFTER_QUERY = (
     r"|DISTRIBUTED (?:BY|RANDOMLY|REPLICATED)|(?:UNIQUE |NO )?PRIMARY INDEX|ON COMMIT"
     rf"|COMMENT {STRING} \Z"
 )
-_BEFORE_COLUMNS = rf"(?:,[^(]*|ON CLUSTER (?:{WORD}|{STRING})|TO {NAME}|COPY GRANTS|\s)*+(?=\()"
+_BEFORE_COLUMNS = (
+    rf"(?:,[^(]*|ON CLUSTER (?:{WORD}|{STRING})|TO {NAME}|COPY GRANTS|CLUSTER BY {GROUP}"
+    rf"|COMMENT = {STRING}|\s)*+(?=\()"
+)
 _NOT_A_COLUMN = (
     r"CONSTRAINT|(?:PRIMARY|FOREIGN) KEY|PERIOD FOR|WATERMARK FOR|EXCLUDE USING|FULLTEXT|SPATIAL"
     rf"|(?:UNIQUE|CHECK|EXCLUDE|PROJECTION {WORD}) \(|UNIQUE (?:KEY|INDEX|(?:NON)?CLUSTERED)"
     rf"|(?:KEY|INDEX) (?:\(|{WORD} (?:\(|{WORD} TYPE|(?:NON)?CLUSTERED))"
 )
+_MODEL = rf"STORED? AS|(?:LIKE|AS(?: TABLE)?|PARTITION OF) ({NAME})(?! \()"
 _NO_ROWS = r"WHERE (?:1 = [02]|0 = 1|FALSE) \Z|LIMIT 0 \Z|\ASELECT TOP 0"
 
 
@@ -58,7 +62,7 @@ def create(span: Span, scope: Scope) -> None:
     )
     if source:
         layout = _layout(items)
-    elif model := head.find(rf"(?:LIKE|AS(?: TABLE)?|PARTITION OF) ({NAME})(?! \()"):
+    elif (model := head.find(_MODEL)) and model[1]:
         layout = [*catalog.table(head.part(model, 1).take_name()).layout, *layout]
 
     temporary = bool(verb.find("TEMP|TEMPORARY|VOLATILE|CACHE"))
@@ -72,6 +76,24 @@ def create(span: Span, scope: Scope) -> None:
     if source and (is_view or not is_empty):
         table.write(items, source.rows, context.place)
         context.note_reads(source.rows)
+    if source and body and is_view and temporary and not verb.find("RECURSIVE"):
+        _keep_current(table, source, body, scope)
+
+
+def _keep_current(view: Table, source: Relation, query: Span, scope: Scope) -> None:
+    """A view shows what its tables hold when it is read, not when it was made."""
+
+    def retrace() -> None:
+        current = fragments.query(query, scope)
+        view.hold(Content())
+        items = _named(current.starred(), view.layout, scope, appends=False)
+        view.write(items, current.rows, scope.context.place)
+        _keep_current(view, current, query, scope)
+
+    view.retrace = retrace
+    for table in tables_read(source.rows):
+        if table.content is not None:
+            view.depends_on |= table.depends_on if table.retrace else {table: table.content}
 
 
 def start_table(
@@ -113,7 +135,8 @@ def has_no_rows(query: Span) -> bool:
 
 def _head_and_query(span: Span) -> tuple[Span, Span]:
     for found in span.find_all(
-        rf"AS|SELECT|WITH(?= (?:RECURSIVE )?{WORD} (?:{GROUP} )?AS \()|{GROUP}(?= \Z)"
+        rf"AS|SELECT|WITH(?= (?:RECURSIVE )?{WORD} (?:{GROUP} )?AS \()"
+        rf"|{GROUP}(?= (?:\Z|UNION|EXCEPT|INTERSECT|ORDER BY|LIMIT))"
     ):
         rest = span.cut(found.end() if found[0] == "AS" else found.start())
         rest.take(r"LOCK(?:ING)? (?:\S+ ){1,3}?(?:FOR|IN) ACCESS(?: MODE)?")

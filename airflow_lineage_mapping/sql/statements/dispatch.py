@@ -29,7 +29,12 @@ _WRITE = r"(?:INSERT|UPDATE|DELETE|MERGE|REPLACE(?= INTO))(?! \()"
 _PREFIX = (
     r"LOCK(?:ING)? (?:\S+ ){1,3}?(?:FOR|IN) (?:ACCESS|READ|WRITE|EXCLUSIVE)(?: MODE| NOWAIT)?"
     r"(?= \w)|EXPLAIN ANALY[SZ]E(?: VERBOSE)?|RETURN QUERY|NONTEMPORAL"
+    rf"|USING {GROUP}|(?:AND )?(?:CURRENT|(?:NON)?SEQUENCED) (?:VALID|TRANSACTION)TIME"
 )
+_BEFORE_WITH = (
+    rf"(?:{creates.CREATE}|INSERT INTO)(?: IF NOT EXISTS)? {NAME}(?: {GROUP})?(?: AS)?(?= WITH\b)"
+)
+_WRITING_CTE = rf"AS (?:MATERIALIZED )?\( {_WRITE}"
 _AFTER_INTO = r"FROM|WHERE|UNION|GROUP BY|ORDER BY|LIMIT|FOR UPDATE"
 # Statements that move no rows.
 _HARMLESS = (
@@ -48,6 +53,10 @@ def run_statement(span: Span, scope: Scope) -> Outcome:
         pass
     if "IDENTIFIER" in span.mask:
         span = _with_identifiers(span, scope)
+    if "RETURNING" in span.mask and (found := span.starts(_BEFORE_WITH)):
+        query = span.cut(found.end())
+        if query.holds(_WRITING_CTE):
+            return _with(query, scope, span.cut(0, found.end()))
     for pattern, handler in _HANDLERS:
         if span.starts(pattern):
             return handler(span, scope)
@@ -82,7 +91,7 @@ def _insert(span: Span, outer: Scope) -> Outcome:
     return inserts.insert(span.cut(0, found.start(1)) + rest, scope)
 
 
-def _with(span: Span, outer: Scope) -> Outcome:
+def _with(span: Span, outer: Scope, head: Span | None = None) -> Outcome:
     """sqlglot gets the whole of a plain query. Around writes, the CTEs are read one by one."""
     if not span.holds(_WRITE):
         return _query(span, outer)
@@ -95,7 +104,7 @@ def _with(span: Span, outer: Scope) -> Outcome:
             span.take_until(rf",(?= {WORD} (?:{GROUP} )?AS\b)|SELECT|{_WRITE}")
         span.take(",")
         if body.starts(_WRITE):
-            name = scope.context.normal(*cte.take_name()[0])
+            name = scope.context.fold(scope.context.normal(*cte.take_name()[0]))
             names = fragments.column_names(cte.take_group(), scope)
             returned = run_statement(body, scope)
             if isinstance(returned, Relation):
@@ -104,7 +113,7 @@ def _with(span: Span, outer: Scope) -> Outcome:
             tree = scope.context.grammar.parse(f"{opener.text} {cte.text} SELECT 1")
             read_ctes(tree.args["with_"], scope)
     if span.starts(_WRITE) or span.is_query():
-        return run_statement(span, scope)
+        return run_statement(head + span if head else span, scope)
     raise Unreadable("The WITH clause is not understood.")
 
 
@@ -141,6 +150,7 @@ def _select_into(span: Span, scope: Scope) -> None:
         return
     options = span.take(r"(?:(?:GLOBAL|LOCAL|TEMP|TEMPORARY|UNLOGGED|TABLE)\s+(?!FROM\b|\.))*")
     into = span.take(rf"(?:STRICT\s+)?{NAME}(?: , {NAME})*")
+    span.take(f"ON {WORD}")  # T-SQL's file group
     relation = fragments.query(head + span, scope)
     is_variable = (
         into.starts(rf"STRICT {NAME}|@\w+") or variables.key(into.cut()) in context.variables
@@ -214,6 +224,7 @@ _HANDLERS: list[tuple[str, Callable[[Span, Scope], Outcome]]] = [
     ("USE|DATABASE", session.use),
     ("(?:ALTER SESSION )?SET", session.set_),
     ("RESET", session.reset),
+    ("COMMIT|END|ROLLBACK(?! TO)", session.end_transaction),
     ("ATTACH", session.attach),
     ("DROP (?:PROCEDURE|PROC|FUNCTION|MACRO)", routines.drop),
     ("CALL", routines.call),

@@ -15,13 +15,15 @@ from airflow_lineage_mapping.sql.flow import (
     Column,
     Flow,
     Item,
+    Origin,
     Relation,
     Wildcard,
+    flow_of,
 )
 from airflow_lineage_mapping.sql.limits import Unreadable
 from airflow_lineage_mapping.sql.query.joins import read_from
 from airflow_lineage_mapping.sql.query.scope import Scope
-from airflow_lineage_mapping.sql.query.selects import read_query
+from airflow_lineage_mapping.sql.query.selects import read_ctes, read_query
 from airflow_lineage_mapping.sql.query.stars import unknown_columns
 from airflow_lineage_mapping.sql.statements import files, fragments
 from airflow_lineage_mapping.sql.statements.assignments import (
@@ -57,7 +59,7 @@ def insert(span: Span, scope: Scope) -> Relation:
         return _multi_table(span, scope, overwrites)
     span.take("INTO")
     span.take("TABLE")
-    table = files.written_file(span, scope) or context.catalog.table(span.take_name())
+    table, shown = _target(span, scope)
     head = _take_head(span)
     clauses = span.clauses(_TAIL)
     if output := head.after("OUTPUT") if context.traits.transact else None:
@@ -68,9 +70,11 @@ def insert(span: Span, scope: Scope) -> Relation:
 
     scope = scope.child()
     before = table.read()
-    listed = _column_list(head, table, scope)
+    listed = _column_list(head, table, scope) or shown
     is_named = bool(clauses[""].starts("SET"))
     source, node, row_alias = _source(clauses[""], scope)
+    for name in listed or ():
+        before.known_or_open(name)  # now known to be the target's
     scope.include(source)
     items = _placed(source.starred(), listed, head, table, scope, named=is_named)
     alias = head.after("AS").take(WORD).text
@@ -82,6 +86,19 @@ def insert(span: Span, scope: Scope) -> Relation:
     table.write(items, scope.rows, context.place)
     context.note_reads(scope.rows)
     return returned(clauses, table, before, scope)
+
+
+def _target(span: Span, scope: Scope) -> tuple[Table, list[str] | None]:
+    """Oracle's ``INSERT INTO (SELECT b, a FROM t)`` names the columns too."""
+    if not span.starts(GROUP):
+        return files.written_file(span, scope) or scope.context.catalog.table(
+            span.take_name()
+        ), None
+    view = fragments.query(span.take_group().before("WITH CHECK OPTION"), scope)
+    if view.table is None:
+        raise Unreadable("The table that is inserted into is not known.")
+    flows = map(flow_of, view.items)
+    return view.table, [f.column for f in flows if type(f) is Origin and f.column] or None
 
 
 def _take_head(span: Span) -> Span:
@@ -122,6 +139,8 @@ def _source(body: Span, scope: Scope) -> tuple[Relation, exp.Expr | None, Span]:
     if body.starts("DEFAULT VALUES|FORMAT"):
         return Relation([]), None, row_alias
     if body.starts("EXEC|EXECUTE"):
+        if rows := scope.context.run_call(body, scope):
+            return rows, None, row_alias
         scope.context.report(
             "The rows come from a procedure, whose tables are not known.", "statement"
         )
@@ -217,10 +236,12 @@ def _on_conflict(
     scope.visible.append(target)
     scope.aliases = outer.aliases
     if update := clauses.get("ON DUPLICATE KEY UPDATE"):
-        if type(node) is exp.Select and not node.args.get("with_"):
+        if type(node) is exp.Select:
+            if ctes := node.args.get("with_"):
+                read_ctes(ctes, scope)
             read_from(node, scope)
         update = update.replaced(rf"VALUES? \( ({NAME}) \)", words("excluded.").__add__)
-        return assigned_columns(assignments(update, scope), scope)
+        return assigned_columns(assignments(update, scope, target), scope)
     items: list[Item] = []
     for conflict in clauses.get("ON CONFLICT", words()).split("ON CONFLICT"):
         for key in conflict.take_group().split():

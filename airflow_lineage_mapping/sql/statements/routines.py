@@ -16,7 +16,7 @@ from airflow_lineage_mapping.sql.text.lexer import read_script
 from airflow_lineage_mapping.sql.text.span import GROUP, NAME, STRING, WORD, Span, words
 from airflow_lineage_mapping.sql.text.splitter import ROUTINE, split_script
 
-_CALLABLE = ("PROCEDURE", "PROC", "FUNCTION", "MACRO")
+_CALLABLE = ("PROCEDURE", "PROC", "FUNCTION", "MACRO", "TASK")
 _BODY_START = r"BEGIN|DECLARE|AS|IS|RETURN(?! \w+ (?:IS|AS)\b)|SELECT|INSERT|UPDATE|DELETE|CALL"
 # Procedures of the engines that move no rows.
 _HOUSEKEEPING = re.compile(r"(?:^|\.)(?:sp_|xp_|dbms_|utl_|system\$|system\.|sys\.|bq\.)", re.I)
@@ -94,7 +94,7 @@ def body_of(names: list[str], scope: Scope) -> Body | None:
 
 
 def call(span: Span, scope: Scope) -> Body | None:
-    span.take("CALL|EXECUTE|EXEC")
+    span.take(f"CALL|EXECUTE(?: TASK(?= {WORD}))?|EXEC")
     span.take(r"@\w+ =")
     written = span.cut().take(NAME).text
     if written.lower().endswith("sp_executesql"):
@@ -126,7 +126,7 @@ def execute(span: Span, scope: Scope) -> Body | None:
     )
     if rest.take("IMMEDIATE") or is_variable or rest.starts(rf"[NE]?{STRING}|\(|FORMAT \("):
         return _dynamic(rest.before("USING|INTO|AT"), scope)
-    return None if rest.starts("AS|TASK") else call(span, scope)
+    return None if rest.starts("AS") else call(span, scope)
 
 
 def _dynamic(code: Span, scope: Scope) -> Body:

@@ -69,13 +69,21 @@ def set_path(span: Span, scope: Scope) -> None:
 def set_(span: Span, scope: Scope) -> None:
     span.take("ALTER SESSION")
     span.take("SET(?: VAR| VARIABLE)?")
-    if span.take(_PATH):
+    if setting := span.take(_PATH):
+        catalog = scope.context.catalog
+        lasting = catalog.session_path or catalog.search_path
+        catalog.session_path = lasting if setting.starts("LOCAL") else None
         set_path(span, scope)
     elif span.take(_DATABASE):
         _enter(span.take_name(), scope, is_database=True)
     elif span.starts(rf"(?:{WORD}|{GROUP}) [:+]?="):
         # Snowflake's session variables are read as $name.
         variables.assignment(span, scope, "@" if scope.context.traits.stages else "")
+
+
+def end_transaction(span: Span, scope: Scope) -> None:
+    catalog = scope.context.catalog
+    catalog.search_path, catalog.session_path = catalog.session_path or catalog.search_path, None
 
 
 def reset(span: Span, scope: Scope) -> None:

@@ -39,6 +39,11 @@ _DELIMITER = re.compile(
     r"^[ \t]*+DELIMITER[ \t]++([;$/|#@]++)[ \t\r]*+$(.*?)(?=^[ \t]*+DELIMITER\b|\Z)",
     re.I | re.M | re.S,
 )
+_PSQL = re.compile(
+    r"^\\(?P<copy>copy\b[^\n]*+)|^\\[a-z]++(?:[ \t][^\n]*+)?(?=\r?$)"
+    r"|(?P<stdin>\bFROM STDIN\b[^;]{0,200}+;)(?:(?!FROM STDIN).)*?^\\\.",
+    re.I | re.M | re.S,
+)
 _COMMENT_MARK = re.compile(r"/\*|\*/")
 _NON_ASCII = re.compile(r"[^\x00-\x7f]")
 _NEEDS_BRACKETS = re.compile(r"\b(?:IN|TOP|VALUES)\s*$", re.I)
@@ -77,7 +82,7 @@ def _patterns(traits: Traits) -> tuple[re.Pattern[str], re.Pattern[str]]:
         "bound": _BOUND,
         "blank": r"[\ufeff\xa0\u200b\u3000]",
     }
-    starts = rf"""['"`\[$%{{#&?\ufeff\xa0\u200b\u3000]|--|/[*/]|\*\*\*|{_BOUND}"""
+    starts = rf"""['"`\[$%{{#&?\ufeff\xa0\u200b\u3000]|--|/[*/]|\*\*\*|:(?=')|{_BOUND}"""
     whole = "|".join(f"(?P<{kind}>{pattern})" for kind, pattern in kinds.items())
     return re.compile(starts), re.compile(whole, re.S)
 
@@ -123,9 +128,18 @@ def _lexeme(found: re.Match[str], traits: Traits) -> tuple[str, str, int]:
     return text, text, end
 
 
+def _without_psql(found: re.Match[str]) -> str:
+    kept = (
+        f"{found['copy']};" if found["copy"] else found["stdin"] or ";" * found[0].startswith("\\g")
+    )
+    return kept + "\n" * (found[0].count("\n") - kept.count("\n"))
+
+
 def read_script(sql: str, traits: Traits, deadline: Deadline) -> Span:
     if traits.delimiters:
         sql = _DELIMITER.sub(lambda found: found[2].replace(found[1], ";"), sql)
+    if traits.psql and "\\" in sql:
+        sql = _PSQL.sub(_without_psql, sql)
     starts, whole = _patterns(traits)
     texts: list[str] = []
     masks: list[str] = []

@@ -11,14 +11,18 @@ from airflow_lineage_mapping.sql.text.span import NAME, STRING, WORD, Span, comp
 METHOD = "__method__"
 
 _UNIT = r"(?:YEAR|MONTH|DAY|HOUR|MINUTE|SECOND)(?: \(\d\))?"
+_NAMES = rf"{WORD}(?: , {WORD})*+"
 # The dialects that parse first, a pattern, and its replacement, in which \1 is the first group.
 _REWRITES = [
     # sqlglot forgets which names were columns in what stands before a method.
-    ("oracle tsql duckdb", r"\)\.(\w++)(?=\()", rf") + {METHOD}\1"),
+    ("oracle tsql duckdb bigquery", r"\)\.(\w++)(?=\()", rf") + {METHOD}\1"),
     ("teradata", r"\( (?:NOT )?(?:CASESPECIFIC|CS|UPPERCASE|UC) \)|WITH TIES", ""),
     ("teradata", rf"\) {_UNIT} TO {_UNIT}", ")"),
     ("teradata", rf"\( NAMED ({WORD}) \)", r" AS \1"),
     ("teradata", rf"\( (?:\w++ , )?(?:FORMAT|TITLE) {STRING} \)", ""),
+    ("teradata", r"(?<=\))\s*+(?:YEAR|MONTH|DAY|HOUR|MINUTE|SECOND) \(\d\)", " "),
+    ("teradata", r"INTERVAL (\w++) \(\d\)", r"INTERVAL \1"),
+    ("teradata oracle", rf"AT (?:LOCAL|{STRING})", ""),
     ("teradata", r"RESET WHEN", ","),
     ("teradata", r"\*\*", "*"),
     ("oracle", r"PARTITION BY \([^()]*+\)(?= (?:LEFT|RIGHT) (?:OUTER )?JOIN\b)", ""),
@@ -28,13 +32,25 @@ _REWRITES = [
     ("tsql", r"WITH XMLNAMESPACES \([^()]*+\) ,", "WITH"),
     ("tsql", r"WITH XMLNAMESPACES \([^()]*+\)", ""),
     ("duckdb", r"USING KEY \([^()]*+\)", ""),
-    ("databricks spark", rf"(?<=FROM\s|JOIN\s)STREAM \( ({NAME}) \)", r"\1"),
-    ("databricks spark", r"(?<=FROM\s|JOIN\s)STREAM(?=\s++\w++[.(])", ""),
+    ("duckdb", r"RECURRING\.(\w++)", r"\1"),
+    ("databricks spark", rf"STREAM \( ({NAME}) \)", r"\1"),
+    ("databricks spark", r"(FROM|JOIN) STREAM(?=\s++\w++[.(])", r"\1"),
+    ("bigquery", rf"(?:APPENDS|CHANGES) \( TABLE ({NAME})(?: ,(?:[^()]|\([^()]*+\))*+)? \)", r"\1"),
+    ("bigquery databricks spark", rf"\|> DROP ({_NAMES})", r"|> SELECT * EXCEPT (\1)"),
+    ("snowflake", r"([(,\[]) \*\*(?= [\[\w])", r"\1"),
+    ("postgres", rf"(USING \([^()]*+\)) AS {WORD}", r"\1"),
+    ("tsql", r"!([<>])", r"\1"),
+    ("postgres", r"(ORDER BY [^();]{1,200}?) USING [<>]", r"\1"),
     ("databricks spark", rf"TABLE_CHANGES \( ({STRING}) ,[^()]*+\)", r"IDENTIFIER(\1)"),
 ]
 # DuckDB's PIVOT t ON key IN (1 AS low): only the name matters.
 _PIVOT_VALUES = rf"PIVOT\b[^;]{{0,2000}}? ON (?:{NAME} , )*{NAME} IN \(([^()]*? AS [^()]*+)\)"
 _PIVOT_VALUE = rf"(?:{STRING}|[\w.-]++) AS ({WORD})"
+
+# Of many rows of constants, the first says all.
+_ROW = r"\((?:[-+\d.,\s]++|[NE]?'~*+'|NULL|TRUE|FALSE|DEFAULT)*+\)"
+_CONSTANT_ROWS = re.compile(rf"(VALUES\s*+{_ROW})(?:\s*+,\s*+{_ROW})++")
+_LONG_SCRIPT = 20_000
 
 
 @cache
@@ -43,6 +59,8 @@ def _rules(dialect: str) -> list[tuple[str, str]]:
 
 
 def rewritten(script: Span, dialect: str) -> Span:
+    if len(script.mask) > _LONG_SCRIPT:
+        script = _substituted(script, _CONSTANT_ROWS, r"\1")
     for pattern, template in _rules(dialect):
         script = _substituted(script, compiled(pattern), template)
     if dialect == "duckdb" and "PIVOT" in script.mask:

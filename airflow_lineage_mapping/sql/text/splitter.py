@@ -43,6 +43,7 @@ _DECLARES = (
     r"(?:IS|AS) (?!(?:SELECT|INSERT|UPDATE|DELETE|MERGE|CALL|CALLER|OWNER|RESTRICTED|EXECUTE"
     r"|LANGUAGE|WITH|COPY)\b)\w+"
 )
+_NO_DECLARATION = "INSERT|UPDATE|DELETE|MERGE INTO|CREATE|DROP|SELECT|WITH|CALL|COPY INTO"
 _TOKEN = re.compile(r"[^\s;]")
 
 
@@ -97,12 +98,13 @@ def _routine_end(mask: str, routine: re.Match[str], traits: Traits) -> int:
     # Between "IS" and "BEGIN", PL/SQL has declarations that end in semicolons.
     head = mask[routine.end() : mask.find(";", routine.end())]
     waiting = traits.declare_section == "anywhere" and bool(compiled(_DECLARES).search(head))
+    in_brackets = routine["kind"] in ("MACRO", "RULE")  # only their bodies are
     depth = 0
     for mark in compiled(_BLOCK_MARK).finditer(mask, routine.end()):
         if mark[0] == ";":
             if depth <= 0 and not waiting:
                 return mark.start()
-        else:
+        elif in_brackets or mark[0] not in "()":
             depth += -1 if mark[0].startswith(("END", ")")) else 1
             waiting = waiting and mark[0] != "BEGIN"
     return len(mask)
@@ -131,6 +133,8 @@ class _Splitter:
             yield from self._peel(piece)
             if len(piece.mask) == size:
                 break
+        if piece.starts(_NO_DECLARATION):
+            self.declaring = False
         if piece:
             yield Step("declare" if self.declaring else "run", piece, self._blocks[-1])
 
