@@ -6,8 +6,9 @@ import zlib
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from functools import cache
+from operator import itemgetter
 
-from sqlalchemy import bindparam, select
+from sqlalchemy import Table, bindparam, select
 from sqlalchemy.engine import Connection
 
 from airflow_lineage_mapping.events import decode
@@ -21,8 +22,10 @@ from airflow_lineage_mapping.store.statements import (
     Row,
     among,
     delete_among,
+    fetch,
     insert,
     insert_missing,
+    upsert,
 )
 from airflow_lineage_mapping.store.tables import jobs, reports, run_reports, runs
 from airflow_lineage_mapping.store.terms import term_rows
@@ -96,15 +99,13 @@ def _lineages(connection: Connection, wanted: Mapping[int, list[Series]]) -> dic
 def _rewrite(connection: Connection, lineages: Mapping[int, JobLineage]) -> None:
     names = {name for made in lineages.values() for name in made.inputs | made.outputs}
     key = graph_keys(connection, names)
-    for table in (tables.job_datasets, tables.table_edges, tables.column_edges):
-        delete_among(connection, table.c.job_key, lineages)
     uses = [
         {"job_key": job, "dataset_key": dataset, "writes": writes}
         for job, made in lineages.items()
         for writes, used in ((False, made.inputs), (True, made.outputs))
         for dataset in {key[name] for name in used}
     ]
-    insert(connection, tables.job_datasets, uses)
+    _replace(connection, tables.job_datasets, lineages, uses)
     pairs = [
         {"job_key": job, "source_key": source, "target_key": target, "type": type_}
         for job, made in lineages.items()
@@ -112,12 +113,31 @@ def _rewrite(connection: Connection, lineages: Mapping[int, JobLineage]) -> None
             (key[source], key[target]): type_ for (source, target), type_ in made.tables.items()
         }.items()
     ]
-    insert(connection, tables.table_edges, pairs)
+    _replace(connection, tables.table_edges, lineages, pairs)
     edges = _column_rows(lineages, key)
-    insert(connection, tables.column_edges, edges)
-    columns = {(e[f"{end}_key"], e[f"{end}_column"]) for e in edges for end in ("source", "target")}
-    terms = [row for at, name in columns if name for row in term_rows("column", at, name)]
+    before = _replace(connection, tables.column_edges, lineages, edges)
+    new_columns = _columns_in(edges) - _columns_in(before)
+    terms = [row for at, name in new_columns if name for row in term_rows("column", at, name)]
     insert_missing(connection, tables.terms, terms)
+
+
+def _replace(
+    connection: Connection, table: Table, job_keys: Iterable[int], rows: list[Row]
+) -> list[Row]:
+    """Make these the jobs' rows, and give those they had. A new date in a filter changes few."""
+    place = itemgetter(*table.primary_key.columns.keys())
+    before = fetch(connection, select(table).where(among(table.c.job_key, job_keys)))
+    places = set(map(place, rows))
+    shrunk = {row["job_key"] for row in before if place(row) not in places}
+    delete_among(connection, table.c.job_key, shrunk)
+    kept = {place(row): row for row in before if row["job_key"] not in shrunk}
+    insert(connection, table, [row for row in rows if place(row) not in kept])
+    upsert(connection, table, [row for row in rows if kept.get(place(row), row) != row])
+    return before
+
+
+def _columns_in(edges: list[Row]) -> set[tuple[int, str | None]]:
+    return {(e[f"{end}_key"], e[f"{end}_column"]) for e in edges for end in ("source", "target")}
 
 
 def _column_rows(lineages: Mapping[int, JobLineage], key: Mapping[Name, int]) -> list[Row]:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Any
 
+from sqlalchemy import select
 from sqlalchemy.engine import Connection
 from sqlalchemy.exc import SQLAlchemyError
 
@@ -12,7 +14,7 @@ from airflow_lineage_mapping.events import decode
 from airflow_lineage_mapping.memory import Memory
 from airflow_lineage_mapping.store.columns import key_of
 from airflow_lineage_mapping.store.database import Store
-from airflow_lineage_mapping.store.statements import delete_among, upsert
+from airflow_lineage_mapping.store.statements import among, delete_among, upsert
 from airflow_lineage_mapping.store.tables import memory
 
 
@@ -23,6 +25,14 @@ class StoredMemory(Memory):
         self._reader: Connection | None = None
         self._failure: SQLAlchemyError | None = None
         self._lasting: dict[str, bool] = {}
+
+    def prefetch(self, keys: Iterable[str]) -> None:
+        """Load in one query what would otherwise cost a round trip each."""
+        wanted = {key_of(key): key for key in keys if key not in self._values}
+        with self._store.read() as connection:
+            rows = connection.execute(select(memory).where(among(memory.c.key, wanted)))
+            found = {row.key: row.value for row in rows}
+        self._values.update((key, found.get(number)) for number, key in wanted.items())
 
     def recall(self, key: str) -> Any:
         if key not in self._values:

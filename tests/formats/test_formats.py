@@ -5,12 +5,10 @@ import json
 import shutil
 
 import pytest
-from alembic.autogenerate import compare_metadata
-from alembic.migration import MigrationContext
 
 from airflow_lineage_mapping.store import schema
 from tests.formats.write import HERE, REFUSAL, new_host
-from tests.store.support import Lab
+from tests.store.support import Lab, differences_from_the_code
 from tests.support.catalog import Catalog
 
 REVISIONS = sorted(file.parent.name for file in HERE.glob("*/lineage.db.gz"))
@@ -49,9 +47,7 @@ def test_the_present_revision_is_saved():
 
 def test_it_is_migrated_to_the_present_tables(opened):
     with opened.store.read() as connection:
-        options = {"version_table": schema.VERSION_TABLE}
-        context = MigrationContext.configure(connection, opts=options)
-        assert compare_metadata(context, schema.all_tables()) == []
+        assert differences_from_the_code(connection) == []
 
 
 def test_events_runs_and_graph_read_back(opened):

@@ -3,6 +3,9 @@
 from datetime import UTC, datetime, timedelta
 from hashlib import sha256
 
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
 from airflow_lineage_mapping.config import load_config
 from airflow_lineage_mapping.events import encode
 from airflow_lineage_mapping.settings import Settings
@@ -63,6 +66,16 @@ class Lab:
 
     def statuses(self):
         return sorted((run["name"], run["status"]) for run in self.ask.runs(nested=True)["runs"])
+
+
+def differences_from_the_code(connection):
+    options = {
+        "version_table": schema.VERSION_TABLE,
+        "compare_type": False,
+        "include_name": lambda name, *_: name != "sqlite_sequence",
+    }
+    context = MigrationContext.configure(connection, opts=options)
+    return compare_metadata(context, schema.all_tables())
 
 
 def at(minute):

@@ -3,14 +3,12 @@ import sys
 
 import pytest
 import sqlalchemy
-from alembic.autogenerate import compare_metadata
-from alembic.migration import MigrationContext
 
 from airflow_lineage_mapping.problems import UserError
 from airflow_lineage_mapping.store import Store, engines, inbox, schema
 from airflow_lineage_mapping.store.events import Arrival, add_events, known_digests, raw_bodies
 from airflow_lineage_mapping.store.memory import StoredMemory
-from tests.store.support import Lab, config_for, task
+from tests.store.support import Lab, config_for, differences_from_the_code, task
 from tests.support.services import free_port
 
 OPEN = """
@@ -26,13 +24,7 @@ print("alembic" in sys.modules)
 
 def test_the_migrations_make_the_tables_that_the_code_expects(lab):
     with lab.store.read() as connection:
-        options = {
-            "version_table": schema.VERSION_TABLE,
-            "compare_type": False,
-            "include_name": lambda name, *_: name != "sqlite_sequence",
-        }
-        context = MigrationContext.configure(connection, opts=options)
-        assert compare_metadata(context, schema.all_tables()) == []
+        assert differences_from_the_code(connection) == []
         found = sqlalchemy.inspect(connection)
         for name, table in schema.all_tables().tables.items():
             spelt = [
@@ -167,6 +159,19 @@ def test_memory_lasts_from_batch_to_batch(lab):
     assert (memory.recall("a\0" * 5000), memory.recall("b")) == ({"x": "\0"}, None)
     with lab.store.write() as connection:
         memory.save(connection)
+
+
+def test_prefetched_memory_needs_no_more_queries_and_keeps_what_is_newer(lab):
+    memory = StoredMemory(lab.store)
+    for key in "ab":
+        memory.remember(key, "stored")
+    with lab.store.write() as connection:
+        memory.save(connection)
+    memory = StoredMemory(lab.store)
+    memory.remember("b", "newer")
+    memory.prefetch("abc")
+    lab.empty()
+    assert [memory.recall(key) for key in "abc"] == ["stored", "newer", None]
 
 
 def test_the_inbox_gives_the_oldest_first_and_few_large_ones(lab):

@@ -272,6 +272,26 @@ def test_a_batch_costs_the_same_statements_at_any_size_and_leaves_equal_lineage_
     assert not any("_edges" in statement for statement in again)
 
 
+SUCCESSIVE_COLUMNS = {
+    "a source changes": ({"x": "a.x", "y": "a.y"}, {"x": "a.x", "y": "a.z"}),
+    "a table changes": ({"x": "a.x"}, {"x": "c.x"}),
+    "a column comes first": ({"x": "a.x"}, {"w": "a.w", "x": "a.x"}),
+    "a column goes": ({"w": "a.w", "x": "a.x"}, {"x": "a.x"}),
+}
+
+
+@pytest.mark.parametrize("runs", SUCCESSIVE_COLUMNS.values(), ids=SUCCESSIVE_COLUMNS)
+def test_changed_lineage_leaves_only_the_latest_and_all_of_it_can_be_found(lab, runs):
+    for day, columns in enumerate(runs):
+        lab.add(task("COMPLETE", day, day=day, outputs=[made("b", **columns)]))
+    assert lab.columns() == {f"{source}>b.{column}" for column, source in columns.items()}
+    assert lab.tables() == {f"{source[0]}>b" for source in columns.values()}
+    for column, source in columns.items():
+        assert [
+            row["column"] for row in lab.ask.lineage(source, direction="downstream")["rows"]
+        ] == [column]
+
+
 def test_any_text_and_any_length_is_stored(lab):
     long = "".join(random.Random(1).choices("abcdefgh.é漢", k=20_000))
     nul = task("FAIL", 1, name="a\0b", run_facets={"errorMessage": {"message": "x\0y"}})
