@@ -49,6 +49,11 @@ def test_an_escaped_comma_needs_no_quotes():
     assert rows_of(f"{HEADER}\nn,b\\,c,t,,,")[0] == [Row("n", ["b,c"], ["t"])]
 
 
+def test_a_cell_may_list_thousands_of_columns():
+    sources = [f"postgres://dw:5432|dw.raw.wide#COLUMN#c{number}" for number in range(5000)]
+    assert rows_of(to_csv([Row("n", sources, ["t"])])) == ([Row("n", sources, ["t"])], [])
+
+
 BAD_ROWS = {
     "two sources without quotes": ("n,a,b,t,R,F,D", "more cells"),
     "a stray quote": ('n,"a"b,t,,,', "quotes"),

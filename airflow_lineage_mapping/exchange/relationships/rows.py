@@ -92,6 +92,7 @@ def _text_of(file: str, content: bytes) -> str:
 
 
 def _records(text: str, delimiter: str) -> Iterator[tuple[int, int, list[str] | csv.Error]]:
+    csv.field_size_limit(MAX_EVENT_BYTES)  # The default is too little for a wide table's columns.
     # People type a space after the comma, also before a quoted cell.
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
     number = 0
