@@ -25,8 +25,11 @@ data_sources:
     endpoints: ["analytics-db.company.com:27017", 10.0.0.7]
     namespace: mongodb://analytics-db.company.com:27017  # every endpoint is renamed to this
   etl: {technology: Custom ETL}
+  shop: {technology: sqlite}
+  scheduler: {technology: airflow, endpoints: [default]}  # Airflow's [openlineage] namespace
 
 rules:
   - {scope: dataset, prefix: "s3://", technology: s3}  # the data source is found by host
   - {scope: dataset, prefix: "mongodb://", technology: mongodb}
   - {scope: job, exact: custom_etl_tool, technology: Custom ETL, data_source: etl}
+  - {scope: dataset, prefix: "sqlite://", technology: sqlite, data_source: shop}

@@ -75,7 +75,7 @@ def check_hub(environment):
 def test_everything_works_in_a_clean_environment(tmp_path, wheel, source):
     require((CHECKOUT / ".git").exists(), "a git repository")
     environment = Environment(tmp_path)
-    environment.pip("install", wheel if source == "wheel" else f"git+{CHECKOUT.as_uri()}")
+    environment.install(wheel if source == "wheel" else f"git+{CHECKOUT.as_uri()}")
     assert not any(name.startswith("apache-airflow") for name in environment.versions())
 
     # Schemas, migrations and the page are data, which a build can leave out unnoticed.
@@ -110,7 +110,7 @@ def test_installing_into_airflow_changes_none_of_its_packages(tmp_path, wheel, a
     before = environment.versions()
     (tmp_path / "installed.txt").write_text("\n".join(before))
     options = ["-c", "installed.txt"] if airflow == NEEDS_CONSTRAINTS else []
-    environment.pip("install", *options, wheel)
+    environment.install(*options, wheel)
     assert before - environment.versions() == set()
 
     assert "airflow-lineage-mapping" in environment.run(

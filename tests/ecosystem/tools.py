@@ -55,8 +55,11 @@ class Environment:
         """Set the scene with uv, which is quick and can go back in time."""
         run(program("uv"), "pip", "install", "--python", self.bin / "python", *arguments)
 
-    def pip(self, *arguments):
-        """pip, as the README says to use it."""
+    def install(self, *arguments):
+        """With pip, as the README says. Compiling every module would take most of the time."""
+        self._pip("install", "--no-compile", *arguments)
+
+    def _pip(self, *arguments):
         pip = [sys.executable, "-m", "pip", "--python", self.bin / "python"]
         return run(*pip, *arguments, cwd=self.folder, env=self.env)
 
@@ -64,4 +67,4 @@ class Environment:
         return run(self.bin / name, *arguments, cwd=self.folder, env=self.env | env)
 
     def versions(self):
-        return set(self.pip("list", "--format", "freeze").split())
+        return set(self._pip("list", "--format", "freeze").split())
