@@ -33,7 +33,9 @@ class Deadline:
 
     def __init__(self) -> None:
         self._end = time.thread_time() + MAX_CPU_SECONDS
+        # The clock is cheaper to read, and CPU time cannot run ahead of it.
+        self._earliest = time.monotonic() + MAX_CPU_SECONDS
 
     def check(self) -> None:
-        if time.thread_time() > self._end:
+        if time.monotonic() > self._earliest and time.thread_time() > self._end:
             raise Exhausted(f"The analysis was stopped after {MAX_CPU_SECONDS:g} s of CPU time.")

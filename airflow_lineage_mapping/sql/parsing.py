@@ -26,6 +26,7 @@ from airflow_lineage_mapping.sql.text.rewrites import METHOD
 _NODES_PER_TOKEN, _SPARE_NODES = 20, 100_000
 
 
+_COLUMN_PARTS = ("catalog", "db", "table", "this")
 _NAMES = (TokenType.VAR, TokenType.IDENTIFIER)
 _RENAMED = "___"
 # Each repair parses again, so a query gets fewer the longer it is.
@@ -88,7 +89,7 @@ class Grammar:
     def describe(self, node: exp.Expr) -> str:
         """An expression's SQL. The generator may change the tree, so trace it first."""
         try:
-            text = " ".join(self._generator.generate(node, copy=False).split())
+            text = _equation(node) or " ".join(self._generator.generate(node, copy=False).split())
         except Exception:  # a description is not worth an edge
             return ""
         text = _MARK.sub(lambda mark: _AS_WRITTEN[mark[0].lower()], text)
@@ -98,6 +99,21 @@ class Grammar:
     @cached_property
     def _generator(self) -> Generator:
         return _dialect(self._names[0]).generator(unsupported_level=ErrorLevel.IGNORE)
+
+
+def _equation(node: exp.Expr) -> str | None:
+    """``a.x = b.y``, which most conditions are, without the cost of the generator."""
+    if type(node) is not exp.EQ:
+        return None
+    sides = []
+    for side in node.args.values():
+        if type(side) is not exp.Column:
+            return None
+        names = [name for key in _COLUMN_PARTS if (name := side.args.get(key))]
+        if any(type(name) is not exp.Identifier or name.args.get("quoted") for name in names):
+            return None
+        sides.append(".".join([name.args["this"] for name in names]))
+    return " = ".join(sides)
 
 
 def _parse_tokens(

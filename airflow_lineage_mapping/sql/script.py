@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Callable
 
 from airflow_lineage_mapping.sql import limits
@@ -30,10 +31,25 @@ _HANDLERS: dict[str, Callable[[Span, Scope], Outcome]] = {
 }
 
 
+# A longer script could pile up too many trees while the garbage collector waits.
+_MAX_UNCOLLECTED_CHARS = 200_000
+
+
 def analyze_script(
     sql: str, traits: Traits, catalog: Catalog, target: str | None, procedures: Procedures | None
 ) -> Lineage:
-    context = Context(traits, catalog, procedures)
+    """The collector waits until the end: before that it only walks over trees that are in use."""
+    pauses = gc.isenabled() and len(sql) <= _MAX_UNCOLLECTED_CHARS
+    if pauses:
+        gc.disable()
+    try:
+        return _analyze(sql, Context(traits, catalog, procedures), target)
+    finally:
+        if pauses:
+            gc.enable()
+
+
+def _analyze(sql: str, context: Context, target: str | None) -> Lineage:
     runner = _Runner(context)
     try:
         if len(sql) > limits.MAX_SCRIPT_CHARS:
@@ -41,7 +57,7 @@ def analyze_script(
         runner.run(Body(sql, is_inline=True))
         if target and context.last_query:
             relation, place = context.last_query
-            catalog.target(target).write(relation.starred(), relation.rows, place)
+            context.catalog.target(target).write(relation.starred(), relation.rows, place)
     except (Exhausted, Unreadable) as error:
         context.report(str(error), "limit" if isinstance(error, Exhausted) else "statement")
     return lineage_of(context, runner.statements)

@@ -1,5 +1,7 @@
 """The arguments of ``analyze()``, and what its result says besides edges."""
 
+import gc
+
 import pytest
 
 from airflow_lineage_mapping.sql import Recalled, Write, analyze, dialect_for
@@ -60,6 +62,16 @@ def test_ddl_gives_the_columns_to_remember():
 def test_recalled_columns_must_fit():
     result = analyze("INSERT INTO v SELECT a FROM s", dialect="pg", schemas={"v": Recalled("pq")})
     assert (result.edges, [problem.kind for problem in result.problems]) == ([], ["columns"])
+
+
+@pytest.mark.parametrize("enabled", [False, True])
+def test_the_garbage_collector_is_left_as_it_was(enabled):
+    (gc.enable if enabled else gc.disable)()
+    try:
+        analyze("SELECT a FROM s")
+        assert gc.isenabled() == enabled
+    finally:
+        gc.enable()
 
 
 def test_a_problem_has_its_statement_and_line():

@@ -57,6 +57,7 @@ DESCRIPTIONS = {
     "through a copy": ("SELECT x FROM (SELECT a * 2 AS x FROM s) q", "a * 2"),
     "the outermost": ("SELECT -n AS x FROM (SELECT a * 2 AS n FROM s) q", "-n"),
     "only the test that concerns it": ("SELECT 1 AS x FROM s WHERE a > 1 AND 2 > 1", "a > 1"),
+    "an equation": ("SELECT 1 AS x FROM s WHERE s.a=a", "s.a = a"),
     "placeholders": ("SELECT a + :n + %(m)s AS x FROM s", "a + :n + ?"),
 }
 

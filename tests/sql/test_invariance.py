@@ -90,6 +90,8 @@ def test_the_layout_of_statements():
     """Cases whose lines, quotes or comments mean something keep theirs."""
     choose = random.Random(0)
     for name, dialect, sql, expected in read_cases():
-        if not re.search(r"[\n\\#`\[]|\$\w*\$|/\*|--|//|''|\"\"|\{\{|[qQ]'", sql):
+        if sql.count("'") % 2 == 0 and not re.search(
+            r"[\n\\#`\[]|\$\w*\$|/\*|--|//|''|\"\"|\{\{|[qQ]'", sql
+        ):
             result = lineage(laid_out(sql, choose), dialect)
             assert answer_of(result, with_rows=expected.rows is not None) == expected, name

@@ -21,7 +21,7 @@ _MODIFIERS = (
 )
 CREATE = rf"(?:CREATE|REPLACE|CACHE)(?: (?:{_MODIFIERS}))* (?:TABLE|VIEW)|CT"
 _AFTER_QUERY = (
-    r"WITH (?:(?:NO )?DATA|NO SCHEMA BINDING|(?:\w+ )?CHECK OPTION|READ ONLY)"
+    r"(?:WITH )(?:NO )?DATA|WITH NO SCHEMA BINDING|WITH (?:\w+ )?CHECK OPTION|(?:WITH READ) ONLY"
     r"|DISTRIBUTED (?:BY|RANDOMLY|REPLICATED)|(?:UNIQUE |NO )?PRIMARY INDEX|ON COMMIT"
     rf"|COMMENT {STRING} \Z"
 )
@@ -35,7 +35,7 @@ _NOT_A_COLUMN = (
     rf"|(?:KEY|INDEX) (?:\(|{WORD} (?:\(|{WORD} TYPE|(?:NON)?CLUSTERED))"
 )
 _MODEL = rf"STORED? AS|(?:LIKE|AS(?: TABLE)?|PARTITION OF) ({NAME})(?! \()"
-_NO_ROWS = r"WHERE (?:1 = [02]|0 = 1|FALSE) \Z|LIMIT 0 \Z|\ASELECT TOP 0"
+_NO_ROWS = r"WHERE (?:1 = [02]|0 = 1|FALSE) \Z|LIMIT 0 \Z"
 
 
 def create(span: Span, scope: Scope) -> None:
@@ -72,7 +72,7 @@ def create(span: Span, scope: Scope) -> None:
     table = start_table(name, layout, scope, temporary=temporary, keeps=bool(if_missing))
     table.generated, table.is_view = generated, is_view
     table.change = "OVERWRITE" if verb.find("REPLACE|ALTER") else "CREATE"
-    is_empty = span.find("WITH NO DATA|EMPTY AS") or has_no_rows(body)
+    is_empty = span.find("(?:WITH NO) DATA|EMPTY AS") or has_no_rows(body)
     if source and (is_view or not is_empty):
         table.write(items, source.rows, context.place)
         context.note_reads(source.rows)
@@ -130,7 +130,10 @@ def select_into(
 def has_no_rows(query: Span) -> bool:
     """``WHERE 1 = 0`` copies only the shape, as LIKE does."""
     query = query.unwrapped()
-    return bool(query.find(_NO_ROWS)) and not query.find("UNION")
+    is_empty = query.starts("SELECT TOP 0") or query.cut(max(len(query.mask) - 100, 0)).find(
+        _NO_ROWS
+    )
+    return bool(is_empty) and not query.find("UNION")
 
 
 def _head_and_query(span: Span) -> tuple[Span, Span]:

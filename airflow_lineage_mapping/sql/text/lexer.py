@@ -82,7 +82,11 @@ def _patterns(traits: Traits) -> tuple[re.Pattern[str], re.Pattern[str]]:
         "bound": _BOUND,
         "blank": r"[\ufeff\xa0\u200b\u3000]",
     }
-    starts = rf"""['"`\[$%{{#&?\ufeff\xa0\u200b\u3000]|--|/[*/]|\*\*\*|:(?=')|{_BOUND}"""
+    # A pattern that begins with one set of characters is searched for fastest.
+    starts = (
+        r"""['"`\[$%{#&?\ufeff\xa0\u200b\u3000/*:-]"""
+        r"(?:(?<![/*:-])|(?<=-)-|(?<=/)[*/]|(?<=\*)\*\*|(?<=:)(?<!::)['\w])"
+    )
     whole = "|".join(f"(?P<{kind}>{pattern})" for kind, pattern in kinds.items())
     return re.compile(starts), re.compile(whole, re.S)
 
@@ -96,19 +100,20 @@ def _comment_end(sql: str, start: int, *, nested: bool) -> int:
     return len(sql)
 
 
-def _needs_brackets(sql: str, start: int) -> bool:
-    return _NEEDS_BRACKETS.search(sql, max(start - 20, 0), start) is not None
+def _needs_brackets(masks: list[str]) -> bool:
+    """Whether what is written so far ends in a word that a list must follow."""
+    return _NEEDS_BRACKETS.search("".join(mask[-20:] for mask in masks[-5:])) is not None
 
 
-def _placeholder(sql: str, start: int, end: int) -> tuple[str, str]:
+def _placeholder(sql: str, start: int, end: int, masks: list[str]) -> tuple[str, str]:
     if re.search(r"[\w.]", sql[max(start - 1, 0) : start] + sql[end : end + 1]):
         return UNKNOWN, UNKNOWN
-    if _needs_brackets(sql, start):
+    if _needs_brackets(masks):
         return f"({VALUE})", "('~')"
     return VALUE, "'~'"
 
 
-def _lexeme(found: re.Match[str], traits: Traits) -> tuple[str, str, int]:
+def _lexeme(found: re.Match[str], traits: Traits, masks: list[str]) -> tuple[str, str, int]:
     """The text and the mask to write for a match, and where to go on."""
     kind, text, end = found.lastgroup, found[0], found.end()
     if kind == "bracketed":  # Oracle's q'[it's]'
@@ -117,10 +122,10 @@ def _lexeme(found: re.Match[str], traits: Traits) -> tuple[str, str, int]:
         quote = "'" if kind == "string" else '"'
         return text, f"{quote}{'~' * (len(text) - 2)}{quote}", end
     if kind == "placeholder":
-        return *_placeholder(found.string, found.start(), end), end
+        return *_placeholder(found.string, found.start(), end, masks), end
     if kind == "bound":
         text = BOUND + text[1:]
-        text = f"({text})" if _needs_brackets(found.string, found.start()) else text
+        text = f"({text})" if _needs_brackets(masks) else text
         return text, text, end
     if kind == "block":
         end = _comment_end(found.string, end, nested=traits.nested_comments)
@@ -146,16 +151,18 @@ def read_script(sql: str, traits: Traits, deadline: Deadline) -> Span:
     done = position = 0
     while start := starts.search(sql, position):
         at = start.start()
-        found = whole.match(sql, at - 1) if at > done and sql[at - 1] in "qQ" else None
-        if not (found := found or whole.match(sql, at)):
-            if sql[at] in "'\"`$":  # the search for its end may have read all the rest
-                deadline.check()
+        follows_q = at > done and sql[at - 1] in "qQ"
+        found = (follows_q and whole.match(sql, at - 1)) or whole.match(sql, at)
+        if follows_q or (not found and sql[at] in "'\"`$"):
+            deadline.check()  # the search for its end may have read all the rest
+        if not found:
             position = at + 1
             continue
-        text, mask, position = _lexeme(found, traits)
         plain = sql[done : found.start()]
+        masks.append(plain)
+        text, mask, position = _lexeme(found, traits, masks)
         texts += (plain, text)
-        masks += (plain, mask)
+        masks.append(mask)
         done = position
     mask = "".join(masks) + sql[done:]
     # Upper-casing other letters can change the length.

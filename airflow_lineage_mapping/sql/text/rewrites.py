@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from functools import cache
 
-from airflow_lineage_mapping.sql.text.span import NAME, STRING, WORD, Span, compiled
+from airflow_lineage_mapping.sql.text.span import NAME, STRING, WORD, Span, compiled, may_match
 
 #: Marks a method that was turned into a function, for descriptions to turn back.
 METHOD = "__method__"
@@ -38,13 +38,15 @@ _REWRITES = [
     ("bigquery", rf"(?:APPENDS|CHANGES) \( TABLE ({NAME})(?: ,(?:[^()]|\([^()]*+\))*+)? \)", r"\1"),
     ("bigquery databricks spark", rf"\|> DROP ({_NAMES})", r"|> SELECT * EXCEPT (\1)"),
     ("snowflake", r"([(,\[]) \*\*(?= [\[\w])", r"\1"),
-    ("postgres", rf"(USING \([^()]*+\)) AS {WORD}", r"\1"),
+    ("postgres", rf"USING (\([^()]*+\)) AS {WORD}", r"USING \1"),
     ("tsql", r"!([<>])", r"\1"),
     ("postgres", r"(ORDER BY [^();]{1,200}?) USING [<>]", r"\1"),
     ("databricks spark", rf"TABLE_CHANGES \( ({STRING}) ,[^()]*+\)", r"IDENTIFIER(\1)"),
 ]
 # DuckDB's PIVOT t ON key IN (1 AS low): only the name matters.
-_PIVOT_VALUES = rf"PIVOT\b[^;]{{0,2000}}? ON (?:{NAME} , )*{NAME} IN \(([^()]*? AS [^()]*+)\)"
+_PIVOT_VALUES = (
+    rf"PIVOT\b(?:(?!PIVOT)[^;]){{0,2000}}? ON (?:{NAME} , )*{NAME} IN \(([^()]*? AS [^()]*+)\)"
+)
 _PIVOT_VALUE = rf"(?:{STRING}|[\w.-]++) AS ({WORD})"
 
 # Of many rows of constants, the first says all.
@@ -62,7 +64,8 @@ def rewritten(script: Span, dialect: str) -> Span:
     if len(script.mask) > _LONG_SCRIPT:
         script = _substituted(script, _CONSTANT_ROWS, r"\1")
     for pattern, template in _rules(dialect):
-        script = _substituted(script, compiled(pattern), template)
+        if may_match(pattern, script.mask):
+            script = _substituted(script, compiled(pattern), template)
     if dialect == "duckdb" and "PIVOT" in script.mask:
         for found in reversed(list(compiled(_PIVOT_VALUES).finditer(script.mask))):
             start, end = found.span(1)

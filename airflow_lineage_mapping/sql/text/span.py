@@ -28,7 +28,8 @@ NAME = rf"(?:{_PART})(?:\s*+\.\.?\s*+(?:{_PART}))*+"
 BLANKS = r"[^\S\n]*+"
 
 _BRACKET = re.compile(r"[()\[\]{}]")
-_CASE = re.compile(r"(?<![\w.$@#])(?:CASE|END)(?![\w$#])")
+_CLOSERS = (")", "]", "}")
+_CASE = re.compile(r"(?:CASE(?<![\w.$@#]CASE)|END(?<![\w.$@#]END))(?![\w$#])")
 _ANGLE = re.compile(r"\b(?:STRUCT|ARRAY|MAP)\s*<(?![>=])|>")
 _NAME_PIECE = re.compile(rf"{_PART}|\.\.")
 _QUERY = re.compile(r"[\s(]*+(?:SELECT|SEL|WITH|VALUES|FROM|TABLE|PIVOT|UNPIVOT)[\s(*'\"]")
@@ -38,6 +39,20 @@ _QUERY = re.compile(r"[\s(]*+(?:SELECT|SEL|WITH|VALUES|FROM|TABLE|PIVOT|UNPIVOT)
 def compiled(pattern: str) -> re.Pattern[str]:
     spaced = pattern.replace(" ", r"(?:\s++|(?<!\w)|(?!\w))")
     return re.compile(rf"(?:(?<![\w.$@#])|(?!\w))(?:{spaced})(?:(?![\w$#])|(?<!\w))")
+
+
+@cache
+def _keywords(pattern: str) -> tuple[str, ...] | None:
+    """For each alternative, the longest word that it must hold. None if one needs no word."""
+    outermost = _hide_nested(re.sub(r"\\.|\[.*?\]", "~", pattern), _BRACKET, _CLOSERS)
+    needed = [re.findall(r"[A-Z_]++(?![?*{])", part) for part in outermost.split("|")]
+    return tuple(max(found, key=len) for found in needed) if all(needed) else None
+
+
+def may_match(pattern: str, text: str) -> bool:
+    """Looking for plain words is many times faster than a search that finds nothing."""
+    keywords = _keywords(pattern)
+    return keywords is None or any(map(text.__contains__, keywords))
 
 
 def _hide_nested(text: str, marks: re.Pattern[str], closers: tuple[str, ...]) -> str:
@@ -70,10 +85,10 @@ class Span:
     @property
     def flat(self) -> str:
         if self._flat is None:
-            flat = _hide_nested(self.mask, _BRACKET, (")", "]", "}"))
+            flat = _hide_nested(self.mask, _BRACKET, _CLOSERS)
             if "CASE" in flat:
                 flat = _hide_nested(flat, _CASE, ("END",))
-            if "<" in flat:
+            if "<" in flat and may_match("STRUCT|ARRAY|MAP", flat):
                 flat = _hide_nested(flat, _ANGLE, (">",))
             self._flat = flat
         return self._flat
@@ -100,14 +115,14 @@ class Span:
         return compiled(pattern).match(self.flat)
 
     def find(self, pattern: str) -> re.Match[str] | None:
-        return compiled(pattern).search(self.flat)
+        return compiled(pattern).search(self.flat) if may_match(pattern, self.flat) else None
 
     def find_all(self, pattern: str) -> Iterator[re.Match[str]]:
         return compiled(pattern).finditer(self.flat)
 
     def holds(self, pattern: str) -> bool:
         """Whether the pattern occurs at any depth."""
-        return compiled(pattern).search(self.mask) is not None
+        return may_match(pattern, self.mask) and bool(compiled(pattern).search(self.mask))
 
     def before(self, pattern: str) -> Span:
         found = self.find(pattern)
