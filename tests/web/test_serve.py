@@ -147,6 +147,23 @@ def test_behind_a_proxy_that_strips_a_prefix(tab, shop_hub, prefix):
     expect(tab.locator(".note")).to_contain_text("Only events stored on this host")
 
 
+def test_enter_in_the_search_box_waits_for_a_slow_answer(tab, shop_hub):
+    tab.clock.install()
+    tab.goto(f"{shop_hub.url}#/runs")
+    settled(tab).clock.pause_at(time.time() + 3600)
+    held = []
+    tab.route("**/search?q=salaries*", lambda route: held.append(route))
+    tab.get_by_label("Search tables").fill("salaries")
+    tab.keyboard.press("Enter")
+    # The pause in typing now asks again, while Enter's question is still open.
+    tab.clock.resume()
+    wait_for(lambda: tab.title() and len(held) == 2, "both questions")
+    with tab.expect_event("requestfinished"):
+        held[0].continue_()
+    tab.unroute_all()
+    expect(tab.get_by_role("heading", name="salaries")).to_be_visible()
+
+
 def test_from_an_empty_hub_with_a_token_to_a_graph(tab, tmp_path):
     with serving(stored(tmp_path, [], f"hub: {{token: {TOKEN}}}")) as served:
         tab.goto(f"{served.url}#/runs")

@@ -53,7 +53,8 @@ export function searchBox(source) {
   }
 
   async function choose() {
-    if (shownFor !== input.value.trim()) await search();
+    // A search that the typing started can overtake this one, which then shows nothing.
+    while (shownFor !== input.value.trim()) await search();
     options()[activeIndex()]?.click();
   }
 

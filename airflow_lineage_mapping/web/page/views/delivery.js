@@ -16,7 +16,7 @@ function state({ is_configured, waiting_for, pending, set_aside, delivered, last
 
 function backlog(unprocessed) {
   const title = html("div.cluster", null, html("h2", null, "Not yet processed"), badge(count(unprocessed, "event"), "busy"));
-  const advice = ["They are not in the graph or in any queue yet. If they stay, ", html("code", null, "lineage-mapping status"), " says why."];
+  const advice = ["What waits here is not in the graph or in any queue yet. If it stays, ", html("code", null, "lineage-mapping status"), " says why."];
   return html("section.box.stack", null, title, html("p.muted", null, advice));
 }
 
