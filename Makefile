@@ -26,6 +26,7 @@ test-extended: $(READY)
 
 test-versions: $(READY)
 	PATH="$(BIN):$$PATH" .ci/versions
+	PATH="$(BIN):$$PATH" .ci/sqlglot-versions
 
 bench: $(READY)
 	$(BIN)/python -m benchmarks $(ONLY)

@@ -12,7 +12,8 @@ from contextlib import AbstractContextManager, nullcontext
 from airflow_lineage_mapping.config import Config
 from airflow_lineage_mapping.conform import digest as digest_of
 from airflow_lineage_mapping.delivery.routing import enqueue
-from airflow_lineage_mapping.events import Event, encode
+from airflow_lineage_mapping.enrich.runs import run_key
+from airflow_lineage_mapping.events import Event, encode, run_id
 from airflow_lineage_mapping.pipeline import Pipeline
 from airflow_lineage_mapping.store import Store
 from airflow_lineage_mapping.store.events import Arrival, add_events, known_digests
@@ -38,6 +39,7 @@ class Intake:
             with self._store.read() as connection:
                 known = known_digests(connection, list(offered))
             memory = StoredMemory(self._store)
+            memory.prefetch(map(run_key, filter(None, map(run_id, offered.values()))))
             arrivals = [
                 Arrival(digest, encode(event), self._process(digest, event, memory))
                 for digest, event in offered.items()

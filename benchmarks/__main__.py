@@ -6,7 +6,7 @@ import sys
 BENCHMARKS = (
     *("task_wait", "throughput", "dag_wall_time", "backlog", "delivery"),
     *("sql_scores", "sql_speed", "sql_growth", "enrich"),
-    *("mapping", "importing", "queries", "wide"),
+    *("mapping", "importing", "queries", "page", "wide"),
 )
 
 chosen = sys.argv[1:] or BENCHMARKS

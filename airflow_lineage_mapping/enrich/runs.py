@@ -59,16 +59,20 @@ class Run(msgspec.Struct, omit_defaults=True):
     slot: int = 0
 
 
+def run_key(run_id: str) -> str:
+    return f"run {run_id}"
+
+
 class Runs:
     def __init__(self, memory: Memory) -> None:
         self.memory = memory
 
     def get(self, run_id: str) -> Run:
         """A blank run if nothing is known. Changes last only once they are saved."""
-        return msgspec.convert(self.memory.recall(f"run {run_id}") or {}, Run)
+        return msgspec.convert(self.memory.recall(run_key(run_id)) or {}, Run)
 
     def save(self, run_id: str, run: Run) -> None:
-        self.memory.remember(f"run {run_id}", msgspec.to_builtins(run))
+        self.memory.remember(run_key(run_id), msgspec.to_builtins(run))
 
     def open(self, run_id: str, started: float | None) -> Run:
         """The run that an event belongs to; ``started`` is its time if it is a START.
@@ -107,4 +111,4 @@ class Runs:
         run = self.get(run_id)
         if run.ended is not None:
             Shape(self.memory, run_id, run.shape_pages).forget()
-            self.memory.remember(f"run {run_id}", None)
+            self.memory.remember(run_key(run_id), None)
