@@ -170,10 +170,10 @@ def measure(database, labs):
     with client_of(labs[0]) as small, client_of(labs[1]) as large:
         for route in ROUTES:
             calls = [partial(get, client, route) for client in (small, large)]
-            compare(database, f"`GET {route}`", calls, 9)
+            compare(database, f"`GET {route}`", calls, 25)
         for route in RESTRICTED:
             calls = [partial(get, client, route, dag="area7") for client in (small, large)]
-            compare(database, f"`GET {route}`, one DAG readable", calls, 9)
+            compare(database, f"`GET {route}`, one DAG readable", calls, 25)
     for line in COMMANDS:
         compare(database, f"`{line}`", [partial(command, lab, line) for lab in labs], 2)
 

@@ -20,7 +20,7 @@ from airflow_lineage_mapping.store.database import Store
 from airflow_lineage_mapping.store.names import NotFoundError, checked_words, find_dataset, job_keys
 from airflow_lineage_mapping.store.shapes import StoredEvent
 from airflow_lineage_mapping.store.statements import among, is_narrow, one_of, unindexed, within
-from airflow_lineage_mapping.store.tables import event_datasets, events, head, runs
+from airflow_lineage_mapping.store.tables import event_datasets, events, head, jobs, runs
 from airflow_lineage_mapping.store.viewer import EVERYONE, Viewer
 
 EVENT_TYPES = ("START", "RUNNING", "COMPLETE", "FAIL", "ABORT", "OTHER", "JOB", "DATASET")
@@ -113,6 +113,21 @@ def _matching(connection: Connection, viewer: Viewer, wanted: EventFilter) -> tu
     if wanted.types:
         query = query.where(one_of(way_in(event.type), wanted.types))
     return (query if wanted.dropped else query.where(~event.dropped)), order
+
+
+def last_event_time(connection: Connection, viewer: Viewer) -> datetime | None:
+    """The eventTime of the last stored event that may be seen."""
+    before = LAST_ID
+    if viewer.restricted:
+        # Asked for all DAGs at once, PostgreSQL reads back through everyone else's events.
+        dags = select(jobs.c.dag_id).where(viewer.sees_dag(jobs.c.dag_id)).distinct().subquery()
+        last = select(func.max(events.c.id)).where(events.c.dag_id == dags.c.dag_id)
+        of_each = select(last.scalar_subquery()).select_from(dags)
+        before = max(filter(None, connection.scalars(of_each)), default=0) + 1
+    found = find_events(
+        connection, viewer, EventFilter(), limit=1, before=before, newest_first=True
+    )
+    return found[0].time if found else None
 
 
 def find_event(connection: Connection, viewer: Viewer, event_id: int) -> StoredEvent:

@@ -327,7 +327,6 @@ def overview(look: Look) -> api.Overview:
     listed = select(stored.id).where(~stored.dropped, viewer.sees_dag(stored.dag_id))
     counted = datasets, browse.visible_jobs(viewer), listed, browse.with_gaps(viewer)
     counts = [count_up_to(connection, query, _COUNT_LIMIT) for query in counted]
-    last = event_search.find_events(*look.scope, EventFilter(), limit=1, newest_first=True)
     recent = datasets.order_by(tables.datasets.c.last_event_id.desc()).limit(12)
     return api.Overview(
         datasets=counts[0],
@@ -335,7 +334,7 @@ def overview(look: Look) -> api.Overview:
         events=counts[2],
         gaps=counts[3],
         count_limit=_COUNT_LIMIT,
-        last_event_at=last[0].time if last else None,
+        last_event_at=event_search.last_event_time(*look.scope),
         restricted=viewer.restricted,
         shared=look.store.file is None,
         forwards=look.config.forward_to is not None,

@@ -83,6 +83,14 @@ def test_a_viewer_of_many_dags_gets_the_same_as_one_of_few(shop, get):
         assert get(path, dags=many).json() == get(path, dags="shop").json(), path
 
 
+def test_the_overview_gives_the_time_of_the_viewers_own_last_event(lab, get):
+    lab.add(task("START", 1), task("START", 2, of="b"), task("START", 3, of="c"))
+    times = {"shop": "12:01", "shop b": "12:02", None: "12:03"}
+    for dags, time in times.items():
+        assert time in get("overview", dags=dags).json()["last_event_at"]
+    assert get("overview", dags="none").json()["last_event_at"] is None
+
+
 def test_many_in_full_are_the_same_as_one_at_a_time(shop):
     ids = {
         kind: [one["id"] for one in getattr(shop.ask, kind)()[kind]] for kind in ("assets", "jobs")
