@@ -26,6 +26,9 @@ _FILE_FORMATS = {"parquet", "delta", "csv", "json", "orc", "avro", "text", "bina
 _NOT_A_NAME = re.compile(rf"{UNKNOWN}|{BOUND}|{UNPARSED}|\*\*\*|^\?$|\$\{{|\{{\{{", re.I)
 
 
+_is_no_name = lru_cache(maxsize=1000)(_NOT_A_NAME.search)
+
+
 @lru_cache(maxsize=2)
 def _by_lower_case(names: tuple[str, ...]) -> dict[str, str | None]:
     """Cached, because callers pass the same large mapping again and again."""
@@ -84,8 +87,9 @@ class Catalog:
 
     def candidates(self, name: Name) -> list[Parts]:
         """The full names that a name may stand for, the likeliest first."""
-        if any(_NOT_A_NAME.search(text) for text, _ in name):
-            raise Unreadable("A table's name is masked, or comes from a parameter.")
+        for text, _ in name:
+            if _is_no_name(text):
+                raise Unreadable("A table's name is masked, or comes from a parameter.")
         parts = self.normal_parts(name)
         database = (self.database,) if self.database else ()
         usual = self._traits.usual_schema or ""

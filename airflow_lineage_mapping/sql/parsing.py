@@ -26,6 +26,16 @@ from airflow_lineage_mapping.sql.text.rewrites import METHOD
 _NODES_PER_TOKEN, _SPARE_NODES = 20, 100_000
 
 
+_OPERATORS: dict[type, str] = {
+    exp.EQ: " = ",
+    exp.GT: " > ",
+    exp.GTE: " >= ",
+    exp.LT: " < ",
+    exp.LTE: " <= ",
+    exp.Add: " + ",
+    exp.Sub: " - ",
+    exp.Mul: " * ",
+}
 _COLUMN_PARTS = ("catalog", "db", "table", "this")
 _NAMES = (TokenType.VAR, TokenType.IDENTIFIER)
 _RENAMED = "___"
@@ -89,7 +99,7 @@ class Grammar:
     def describe(self, node: exp.Expr) -> str:
         """An expression's SQL. The generator may change the tree, so trace it first."""
         try:
-            text = _equation(node) or " ".join(self._generator.generate(node, copy=False).split())
+            text = _plain(node) or " ".join(self._generator.generate(node, copy=False).split())
         except Exception:  # a description is not worth an edge
             return ""
         text = _MARK.sub(lambda mark: _AS_WRITTEN[mark[0].lower()], text)
@@ -101,19 +111,18 @@ class Grammar:
         return _dialect(self._names[0]).generator(unsupported_level=ErrorLevel.IGNORE)
 
 
-def _equation(node: exp.Expr) -> str | None:
-    """``a.x = b.y``, which most conditions are, without the cost of the generator."""
-    if type(node) is not exp.EQ:
-        return None
-    sides = []
-    for side in node.args.values():
-        if type(side) is not exp.Column:
-            return None
-        names = [name for key in _COLUMN_PARTS if (name := side.args.get(key))]
-        if any(type(name) is not exp.Identifier or name.args.get("quoted") for name in names):
-            return None
-        sides.append(".".join([name.args["this"] for name in names]))
-    return " = ".join(sides)
+def _plain(node: exp.Expr) -> str | None:
+    """``a.x = b.y`` and ``x > 1``, which most conditions are, without the cost of the generator."""
+    kind, args = type(node), node.args
+    if kind is exp.Column:
+        names = [name for key in _COLUMN_PARTS if (name := args.get(key))]
+        if all(type(name) is exp.Identifier and not name.args.get("quoted") for name in names):
+            return ".".join([name.args["this"] for name in names])
+    elif kind is exp.Literal and not args["is_string"]:
+        return node.name
+    elif kind in _OPERATORS and (left := _plain(args["this"])):
+        return (right := _plain(args["expression"])) and left + _OPERATORS[kind] + right
+    return None
 
 
 def _parse_tokens(

@@ -99,6 +99,7 @@ class _Edges:
             self._add_load(target, load)
 
     def _add_load(self, target: str, load: Load) -> None:
+        found = self.found
         for leaf, how, node in self._resolver.leaves(load.flow):
             if isinstance(leaf, Gap):
                 place = leaf.place or load.place
@@ -114,13 +115,13 @@ class _Edges:
             masking = is_direct and bool(how & MASKED)
             key = (target, column is None, column or "", source, leaf.column, subtype)
             # An edge masks only if every path does.
-            if key not in self.found or self.found[key].masking > masking:
+            if key not in found or found[key].masking > masking:
                 kind: Literal["DIRECT", "INDIRECT"] = "DIRECT" if is_direct else "INDIRECT"
                 description = self._describe(node) if how and node is not None else ""
                 edge = Edge(
                     source, leaf.column, target, column, kind, subtype, masking, description
                 )
-                self.found[key] = edge
+                found[key] = edge
 
     def _describe(self, node: exp.Expr) -> str:
         if id(node) not in self._descriptions:

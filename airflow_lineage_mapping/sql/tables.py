@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
-from typing import NamedTuple
+from functools import lru_cache, partial
+from typing import NamedTuple, cast
 
 from airflow_lineage_mapping.sql.flow import (
     NOTHING,
@@ -46,6 +46,39 @@ class Load(NamedTuple):
     column: str | None
     flow: Flow
     place: Place
+
+
+@lru_cache(maxsize=256)
+def _spellings(names: tuple[str, ...]) -> dict[str, str]:
+    return {name.lower(): name for name in reversed(names) if name} | {n: n for n in names if n}
+
+
+class _KnownColumns(Relation):
+    """A query uses few of a table's columns, so each is made when it is first asked for."""
+
+    __slots__ = ("_made", "_names", "_spellings", "_stored")
+
+    def __init__(self, table: Table, names: tuple[str, ...]) -> None:
+        self.rows = self._stored = Origin(table, None, table.content)
+        self.table, self.wildcards = table, []
+        self._names, self._spellings = names, _spellings(names)
+        self._made: dict[str, Column] = {}
+
+    def __getattr__(self, attribute: str) -> list[Item]:
+        if attribute != "items":
+            raise AttributeError(attribute)
+        nameless = Column("", Origin(self._stored.table, "", self._stored.content))
+        self.items = [self.find(name) or nameless for name in self._names]
+        return self.items
+
+    def find(self, name: str) -> Column | None:
+        spelt = self._spellings.get(name) or self._spellings.get(name.lower())
+        if spelt is None:
+            return None
+        if (column := self._made.get(spelt)) is None:
+            origin = Origin(self._stored.table, spelt, self._stored.content)
+            column = self._made[spelt] = Column(spelt, origin)
+        return column
 
 
 class Table:
@@ -96,7 +129,9 @@ class Table:
         if self.retrace and any(t.content is not held for t, held in self.depends_on.items()):
             self.depends_on = {}
             self.retrace()
-        if self._relation is None:
+        if self._relation is None and Wildcard not in map(type, self.layout):
+            self._relation = _KnownColumns(self, cast(tuple[str, ...], tuple(self.layout)))
+        elif self._relation is None:
             content = self.content
             origin = partial(Origin, self, content=content)
             items: list[Item] = [

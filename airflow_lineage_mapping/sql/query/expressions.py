@@ -11,7 +11,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable
-from functools import cache
+from functools import lru_cache
 
 from sqlglot import exp
 
@@ -80,6 +80,8 @@ def path_of(node: exp.Expr, scope: Scope) -> list[str]:
     name_of, args = scope.context.name_of, node.args
     if not args.get("table"):
         return [name_of(args["this"])]
+    if not args.get("db"):
+        return [name_of(args["table"]), name_of(args["this"])]
     return [name_of(args[key]) for key in ("catalog", "db", "table", "this") if args.get(key)]
 
 
@@ -142,7 +144,7 @@ class _Walk:
             node, how = stack.pop()
             count += 1
             kind: type = type(node)
-            if rule := _rule_for(kind):
+            if rule := _RULE_FOR[kind]:
                 rule(self, node, how)
         self.scope.context.nodes += count
 
@@ -163,9 +165,10 @@ class _Walk:
         self.push(node.args.values(), how)
 
     def column(self, node: exp.Expr, how: int) -> None:
-        if type(node.this) is exp.Star:
+        kind = type(node.args.get("this"))
+        if kind is exp.Star:
             self.star(node, how)
-        elif type(node.this) is exp.Parameter:  # Snowflake's t.$1
+        elif kind is exp.Parameter:  # Snowflake's t.$1
             self.parts.append((how, self._numbered(node.this.name, node.text("table"))))
         else:
             self.parts.append((how, self.scope.resolve(path_of(node, self.scope))))
@@ -359,6 +362,7 @@ def function_name(node: exp.Expr) -> str:
     return node.name.lower().replace("_", "") if is_named else node.key
 
 
+@lru_cache(maxsize=1000)
 def _effect(name: str, is_aggregate: bool) -> int:
     if _COUNTS.fullmatch(name):
         return AGGREGATION | MASKED
@@ -412,6 +416,10 @@ _RULES: list[tuple[type | tuple[type, ...], _Rule | None]] = [
 ]
 
 
-@cache
-def _rule_for(kind: type) -> _Rule | None:
-    return next((rule for kinds, rule in _RULES if issubclass(kind, kinds)), _Walk.operator)
+class _RuleFor(dict[type, _Rule | None]):
+    def __missing__(self, kind: type) -> _Rule | None:
+        rules = (rule for kinds, rule in _RULES if issubclass(kind, kinds))
+        return self.setdefault(kind, next(rules, _Walk.operator))
+
+
+_RULE_FOR = _RuleFor()

@@ -183,7 +183,7 @@ def _table(name: Name, scope: Scope) -> tuple[Relation, list[str]]:
     if table.is_file:
         return table.read(), [last.rpartition("/")[2].partition(".")[0]]
     parts = table.parts
-    return table.read(), [last.lstrip("#"), *(".".join(parts[-size:]) for size in (1, 2, 3))]
+    return table.read(), [last.lstrip("#"), parts[-1], ".".join(parts[-2:]), ".".join(parts[-3:])]
 
 
 def _values(node: exp.Expr, scope: Scope) -> Relation:

@@ -99,6 +99,9 @@ class Scope:
         """``[schema.][table.]column[.field...]``"""
         if len(path) == 1:
             return self._bare(path[0]) or self._missing(path[0])
+        relation = self.named.get(path[0].lower()) if len(path) == 2 else None
+        if relation is not None and (column := relation.find(path[1])):  # most are like this
+            return self._placed(column.flow)
         flow, used = self._qualified(path)
         for name in path[used:]:
             flow = flow.field(name)
@@ -174,10 +177,12 @@ class Scope:
             return self.context.variables.get(folded.removeprefix(BOUND), NOTHING)
         if self.context.traits.variable_wins and folded in self.context.variables:
             return self.context.variables[folded]
-        for scope in self.chain():
+        scope: Scope | None = self
+        while scope is not None:
             flow = scope.alias(self.context.fold(name)) if scope.alias_rule == "first" else None
             if flow := flow or scope.known(name) or scope._uncertain(name, folded):
                 return flow
+            scope = scope.outer
         return None
 
     def _uncertain(self, name: str, folded: str) -> Flow | None:

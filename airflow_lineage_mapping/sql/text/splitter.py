@@ -34,7 +34,7 @@ _NOISE = (
     rf"|DECLARE (?:CONTINUE|EXIT|UNDO) HANDLER FOR {_CONDITION}(?: , {_CONDITION})*+"
 )
 _SEPARATOR = re.compile(
-    r";|\n[ \t]*/[ \t\r]*"
+    r";|\n[ \t]*+/[ \t\r]*"
     r"(?=\n\s*(?:CREATE|INSERT|UPDATE|DELETE|MERGE|BEGIN|DECLARE|DROP|ALTER|COMMIT|TRUNCATE)\b|\s*\Z)"
 )
 _BATCH_END = re.compile(rf"^{BLANKS}GO\b[ \t\d;\r]*$", re.M)
