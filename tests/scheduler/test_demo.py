@@ -13,7 +13,9 @@ pytestmark = [pytest.mark.scheduler, pytest.mark.extended]
 
 
 def start_demo(folder):
-    code = f"import runpy, sys; sys.path.insert(0, {str(EXAMPLES.parent)!r}); "
+    code = f"import runpy, signal, sys; sys.path.insert(0, {str(EXAMPLES.parent)!r}); "
+    # As in a terminal. A test run that was started in the background passes on an ignored SIGINT.
+    code += "signal.signal(signal.SIGINT, signal.default_int_handler); "
     code += "runpy.run_module('demo', run_name='__main__')"
     return subprocess.Popen(
         [sys.executable, "-c", code], cwd=folder, stdout=subprocess.PIPE, text=True
