@@ -87,8 +87,8 @@ _OTHER_TOKENS = (
 )
 # Dialects disagree on whether a backslash escapes a quote, and the dialect is not always known.
 _TOKENIZERS = (
-    re.compile(rf"'(?:[^']|'')*+'?{_OTHER_TOKENS}", re.S),
-    re.compile(rf"'(?:[^'\\]|\\.|'')*+'?{_OTHER_TOKENS}", re.S),
+    re.compile(rf"'(?>[^']|'')*+'?{_OTHER_TOKENS}", re.S),
+    re.compile(rf"'(?>[^'\\]|\\.|'')*+'?{_OTHER_TOKENS}", re.S),
 )
 _IS_CODE = re.compile(r"\b(?:begin|select|insert|update|delete|merge|create|alter|call)\s", re.I)
 _BEFORE_CREDENTIAL = re.compile(

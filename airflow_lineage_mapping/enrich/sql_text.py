@@ -24,7 +24,7 @@ _NO_LINEAGE = re.compile(
     r"|(?:begin|start|end)(?: (?:transaction|tran|work)\b[\w ,]*)?$"
 )
 _ABOUT_SESSION = re.compile(
-    r"select (?:(?:\d+|@@[\w.]+|(?:pg_catalog\.)?(?:current_\w+|session_user|user|version|database"
+    r"select (?>(?:\d+|@@[\w.]+|(?:pg_catalog\.)?(?:current_\w+|session_user|user|version|database"
     r"|schema_name|schema|db_name|now|sysdate|sys_context|pg_backend_pid|last_query_id"
     r"|sqlite_version|currentdatabase) ?(?:\([^()]*\))?)(?: as \w+)? ?,? ?)++(?:from dual)?$"
 )

@@ -12,7 +12,7 @@ from sqlglot.tokenizer_core import Token
 from airflow_lineage_mapping.sql import limits
 from airflow_lineage_mapping.sql.limits import OverLimit
 
-_OPEN, _CLOSE, _PREFIX, _LINK, _BREAK = range(5)
+_OPEN, _CLOSE, _PREFIX, _LINK, _BREAK, _JOIN, _CONDITION = range(7)
 _ROLES = {
     TokenType[name]: role
     for role, names in enumerate(
@@ -21,7 +21,9 @@ _ROLES = {
             "R_PAREN R_BRACKET R_BRACE END",
             "DASH PLUS TILDE",
             "NOT SELECT FROM WITH INTERVAL ARROW FARROW COLON_EQ PIPE_GT LT DISTINCT",
-            "COMMA AND OR WHEN DPIPE ON UNION EXCEPT INTERSECT",
+            "COMMA AND OR WHEN DPIPE UNION EXCEPT INTERSECT",
+            "JOIN",
+            "ON USING",
         )
     )
     for name in names.split()
@@ -36,6 +38,8 @@ def check_nesting(tokens: list[Token]) -> None:
     #: For each open bracket: the depth before it, the depth within it, and the STRUCTs around.
     levels = [(0, 0, 0)]
     depth = 0
+    #: For each open bracket: the joins that have had no condition, which are parsed as nested.
+    joins = [0]
     for index, token in enumerate(tokens):
         role = _ROLES.get(token.token_type)
         if role is None:
@@ -44,13 +48,21 @@ def check_nesting(tokens: list[Token]) -> None:
         if role == _OPEN:
             depth += before == TokenType.R_BRACKET  # a[1][1]...
             levels.append((depth, depth + 1, levels[-1][2] + (before == TokenType.STRUCT)))
+            joins.append(joins[-1])
             depth += 1
         elif role == _CLOSE and len(levels) > 1:
             depth = levels.pop()[0]
+            joins.pop()
+        elif role == _JOIN:
+            joins[-1] += 1
         elif role == _LINK or (role == _PREFIX and _ROLES.get(before) == _PREFIX):
             depth += 1
-        elif role == _BREAK:
+        elif role in (_BREAK, _CONDITION):
             depth = levels[-1][1]
-        if depth > limits.MAX_NESTING or levels[-1][2] > _MAX_STRUCTS:
-            most = limits.MAX_NESTING if depth > limits.MAX_NESTING else _MAX_STRUCTS
+        if role == _CONDITION or token.token_type == TokenType.SELECT:
+            around = joins[-2] if len(joins) > 1 else 0
+            joins[-1] = max(joins[-1] - 1, around) if role == _CONDITION else around
+        is_too_deep = depth + joins[-1] > limits.MAX_NESTING
+        if is_too_deep or levels[-1][2] > _MAX_STRUCTS:
+            most = limits.MAX_NESTING if is_too_deep else _MAX_STRUCTS
             raise OverLimit(f"The query is nested more than {most} levels deep.")

@@ -16,9 +16,9 @@ from airflow_lineage_mapping.sql.result import SqlProblem
 
 # A match ends at the next opening mark, so that unclosed marks cost linear time.
 _JINJA = re.compile(
-    r"\{#(?:(?!\{#|#\}).)*+#\}"
-    r"|\{\{[-+]?(?P<expression>(?:(?!\{\{|-?\}\}).)*+)-?\}\}"
-    r"|\{%[-+]?\s*+(?P<tag>[a-z]++)(?P<arguments>(?:(?!\{%|%\}).)*+)%\}",
+    r"\{#(?>(?!\{#|#\}).)*+#\}"
+    r"|\{\{[-+]?(?P<expression>(?>(?!\{\{|-?\}\}).)*+)-?\}\}"
+    r"|\{%[-+]?\s*+(?P<tag>[a-z]++)(?P<arguments>(?>(?!\{%|%\}).)*+)%\}",
     re.S,
 )
 _BLOCKS = {"if", "for", "macro", "call"}

@@ -61,6 +61,7 @@ NESTED = {
     "fields": "a" + ".b" * DEEP,
     "subscripts": "a" + "[1]" * DEEP,
     "joins before their conditions": "(SELECT a FROM s" + " JOIN u" * DEEP + " ON b" * DEEP + ")",
+    "joins with too few conditions": "(SELECT a FROM s" + " JOIN u JOIN u ON b" * DEEP + ")",
     "joins without conditions": "(SELECT a FROM s" + " JOIN u" * 40 + ")",
     "SELECT": "(" + "SELECT " * DEEP + "a)",
     "WITH": "(" + "WITH q AS (SELECT 1) " * DEEP + "SELECT a)",

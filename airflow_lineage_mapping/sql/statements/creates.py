@@ -26,7 +26,7 @@ _AFTER_QUERY = (
     rf"|COMMENT {STRING} \Z"
 )
 _BEFORE_COLUMNS = (
-    rf"(?:,[^(]*|ON CLUSTER (?:{WORD}|{STRING})|TO {NAME}|COPY GRANTS|CLUSTER BY {GROUP}"
+    rf"(?>,[^(]*|ON CLUSTER (?:{WORD}|{STRING})|TO {NAME}|COPY GRANTS|CLUSTER BY {GROUP}"
     rf"|COMMENT = {STRING}|\s)*+(?=\()"
 )
 _NOT_A_COLUMN = (

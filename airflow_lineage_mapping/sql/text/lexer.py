@@ -2,6 +2,9 @@
 
 Line breaks are kept, so that lines can be counted. A quote that is never closed is an ordinary
 character, which costs only its own statement.
+
+A group that repeats possessively is written ``(?>...)*+`` throughout this project. Before Python
+3.11.5, and so on Debian 12, ``(?:...)*+`` keeps the characters of an attempt that failed.
 """
 
 from __future__ import annotations
@@ -51,8 +54,8 @@ _NEEDS_BRACKETS = re.compile(r"\b(?:IN|TOP|VALUES)\s*$", re.I)
 
 def _quoted(quote: str, *, escapes: bool) -> str:
     if escapes:
-        return rf"{quote}(?:[^{quote}\\]++|\\.|{quote}{quote})*+{quote}"
-    return rf"{quote}(?:[^{quote}]++|{quote}{quote})*+{quote}"
+        return rf"{quote}(?>[^{quote}\\]++|\\.|{quote}{quote})*+{quote}"
+    return rf"{quote}(?>[^{quote}]++|{quote}{quote})*+{quote}"
 
 
 @cache
@@ -68,7 +71,7 @@ def _patterns(traits: Traits) -> tuple[re.Pattern[str], re.Pattern[str]]:
     if traits.dollar_quotes:
         strings.append(r"(?<![\w$])(?P<tag>\$(?:[^\W\d]\w*+)?\$).*?(?P=tag)")
     names = [
-        r"\[(?:[^\]\n]|\]\]){1,256}+\]" if quote == "[" else _quoted(quote, escapes=False)
+        r"\[(?>[^\]\n]|\]\]){1,256}+\]" if quote == "[" else _quoted(quote, escapes=False)
         for quote in traits.name_quotes
     ]
     kinds = {

@@ -11,7 +11,7 @@ from airflow_lineage_mapping.sql.text.span import NAME, STRING, WORD, Span, comp
 METHOD = "__method__"
 
 _UNIT = r"(?:YEAR|MONTH|DAY|HOUR|MINUTE|SECOND)(?: \(\d\))?"
-_NAMES = rf"{WORD}(?: , {WORD})*+"
+_NAMES = rf"{WORD}(?> , {WORD})*+"
 # The dialects that parse first, a pattern, and its replacement, in which \1 is the first group.
 _REWRITES = [
     # sqlglot forgets which names were columns in what stands before a method.
@@ -35,7 +35,7 @@ _REWRITES = [
     ("duckdb", r"RECURRING\.(\w++)", r"\1"),
     ("databricks spark", rf"STREAM \( ({NAME}) \)", r"\1"),
     ("databricks spark", r"(FROM|JOIN) STREAM(?=\s++\w++[.(])", r"\1"),
-    ("bigquery", rf"(?:APPENDS|CHANGES) \( TABLE ({NAME})(?: ,(?:[^()]|\([^()]*+\))*+)? \)", r"\1"),
+    ("bigquery", rf"(?:APPENDS|CHANGES) \( TABLE ({NAME})(?: ,(?>[^()]|\([^()]*+\))*+)? \)", r"\1"),
     ("bigquery databricks spark", rf"\|> DROP ({_NAMES})", r"|> SELECT * EXCEPT (\1)"),
     ("snowflake", r"([(,\[]) \*\*(?= [\[\w])", r"\1"),
     ("postgres", rf"USING (\([^()]*+\)) AS {WORD}", r"USING \1"),
@@ -50,8 +50,8 @@ _PIVOT_VALUES = (
 _PIVOT_VALUE = rf"(?:{STRING}|[\w.-]++) AS ({WORD})"
 
 # Of many rows of constants, the first says all.
-_ROW = r"\((?:[-+\d.,\s]++|[NE]?'~*+'|NULL|TRUE|FALSE|DEFAULT)*+\)"
-_CONSTANT_ROWS = re.compile(rf"(VALUES\s*+{_ROW})(?:\s*+,\s*+{_ROW})++")
+_ROW = r"\((?>[-+\d.,\s]++|[NE]?'~*+'|NULL|TRUE|FALSE|DEFAULT)*+\)"
+_CONSTANT_ROWS = re.compile(rf"(VALUES\s*+{_ROW})(?>\s*+,\s*+{_ROW})++")
 _LONG_SCRIPT = 20_000
 
 

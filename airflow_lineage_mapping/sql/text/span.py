@@ -22,8 +22,8 @@ Name = list[tuple[str, bool]]
 STRING = r"'~*+'"
 GROUP = r"\(~*+\)"
 WORD = r'(?:"~*+"|[\w$#@]++)'
-_PART = r'"~*+"|[\w$#@]++(?:-[\w$#@]++)*+'
-NAME = rf"(?:{_PART})(?:\s*+\.\.?\s*+(?:{_PART}))*+"
+_PART = r'"~*+"|[\w$#@]++(?>-[\w$#@]++)*+'
+NAME = rf"(?:{_PART})(?>\s*+\.\.?\s*+(?:{_PART}))*+"
 #: Blanks within a line; a space in a pattern would match a line break too.
 BLANKS = r"[^\S\n]*+"
 
@@ -214,7 +214,7 @@ class Span:
 
     def string(self) -> str | None:
         """The value, if the span is one string literal, or several joined by ``||`` or ``+``."""
-        if not re.fullmatch(rf"[NER]?{STRING}(?:\s*+(?:\|\||\+)?\s*+[NER]?{STRING})*+", self.mask):
+        if not re.fullmatch(rf"[NER]?{STRING}(?>\s*+(?:\|\||\+)?\s*+[NER]?{STRING})*+", self.mask):
             return None
         pieces = (self.part(found).text for found in re.finditer(STRING, self.mask))
         return "".join(map(_unquote, pieces))
