@@ -19,15 +19,17 @@ def to_plain(value: Any) -> Any:
         # Half a surrogate pair, as an undecodable file name gives, cannot be written as UTF-8.
         return value if value.isascii() else value.encode(errors="replace").decode()
     if fields := getattr(kind, "__attrs_attrs__", None):
-        return {
-            field.name: to_plain(item)
-            for field in fields
-            if (item := getattr(value, field.name)) is not None
-        }
+        plain = {}
+        for field in fields:
+            item = getattr(value, field.name)
+            if item is not None:
+                # Most values are plain text: spare them the call.
+                plain[field.name] = item if type(item) is str and item.isascii() else to_plain(item)
+        return plain
     if isinstance(value, dict):
         return {str(to_plain(key)): to_plain(v) for key, v in value.items() if v is not None}
     if isinstance(value, (list, tuple, set, frozenset)):
-        return [plain for item in value if item is not None and (plain := to_plain(item)) != {}]
+        return [made for item in value if item is not None and (made := to_plain(item)) != {}]
     return _scalar(value)
 
 

@@ -14,6 +14,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
+from io import FileIO
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,9 +25,8 @@ log = logging.getLogger(__name__)
 _SUFFIX = ".v1.json"
 _UNFINISHED = ".part"
 _ABANDONED_AFTER_NS = 600 * 10**9
-_SYNC_GAP = 0.1
 _NAMES_PER_LISTING = 20_000
-_BATCH_BYTES = 4 * 1024 * 1024
+_BATCH_BYTES = 1024 * 1024
 
 
 class Backlog(NamedTuple):
@@ -41,7 +41,6 @@ class Spool:
         self.folder = state_dir / "spool"
         self.damaged = state_dir / "damaged"
         self._listed: deque[str] = deque()
-        self._synced_at = -_SYNC_GAP
 
     def create(self) -> None:
         """Other users, as whom ``run_as_user`` tasks run, may drop files in but not look."""
@@ -53,11 +52,12 @@ class Spool:
     def is_ours(self) -> bool:
         return self.folder.stat().st_uid == os.geteuid()
 
-    def write(self, body: bytes) -> None:
+    def write(self, body: bytes) -> str:
+        """Give the file's name. It outlives any process at once, and a power cut after ``sync``."""
         if not self.folder.exists():
             self.create()
-        stem = f"{self.folder}/{time.time_ns():020d}-{os.urandom(12).hex()}"
-        unfinished = Path(stem + _UNFINISHED)
+        stem = f"{time.time_ns():020d}-{os.urandom(12).hex()}"
+        unfinished = self.folder / (stem + _UNFINISHED)
         descriptor = os.open(unfinished, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
         try:
             if not self.is_ours():
@@ -65,16 +65,17 @@ class Spool:
                 os.fchmod(descriptor, 0o644)
             with open(descriptor, "wb", closefd=False) as file:
                 file.write(body)
-            unfinished.rename(stem + _SUFFIX)
-            # Only a power cut needs the sync. In a burst the relay's own commits follow closely.
-            if time.monotonic() - self._synced_at >= _SYNC_GAP:
-                os.fsync(descriptor)
-                self._synced_at = time.monotonic()
+            unfinished.rename(f"{self.folder}/{stem}{_SUFFIX}")
         except OSError:
             unfinished.unlink(missing_ok=True)
             raise
         finally:
             os.close(descriptor)
+        return stem + _SUFFIX
+
+    def sync(self, name: str) -> None:
+        with suppress(FileNotFoundError), self._open(name) as file:
+            os.fsync(file)
 
     def oldest(self, limit: int) -> dict[str, bytes]:
         """The next events by name, in order. They come again until they are removed."""
@@ -142,11 +143,14 @@ class Spool:
         # A listing can show a file made while it ran yet miss an earlier one, so those wait.
         return deque(name for name in names if not started <= _time_of(name) <= ended)
 
-    def _read(self, name: str) -> bytes | None:
+    def _open(self, name: str) -> FileIO:
         # Other users can put anything here, so follow no link and wait on no pipe.
         flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
+        return FileIO(os.open(f"{self.folder}/{name}", flags))
+
+    def _read(self, name: str) -> bytes | None:
         try:
-            with os.fdopen(os.open(f"{self.folder}/{name}", flags), "rb", 0) as file:
+            with self._open(name) as file:
                 return file.read(min(os.fstat(file.fileno()).st_size, MAX_EVENT_BYTES))
         except FileNotFoundError:
             return None

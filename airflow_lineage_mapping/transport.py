@@ -1,7 +1,7 @@
 """The OpenLineage transport: add context, mask secrets, write to the spool, wake the relay.
 
 A task waits for ``emit``, often in a fresh fork that is killed after ten seconds and never closed.
-So there is no thread, network or heavy import here, and the event is on disk before it returns.
+So there is no thread, network or heavy import here, and the event is in a file before it returns.
 """
 
 from __future__ import annotations
@@ -28,6 +28,8 @@ log = logging.getLogger(__name__)
 
 # A burst of events shares one look at the configuration and at the relay's report.
 _LOOK_GAP = 1.0
+# It shares one sync too, since the relay's own commits follow closely.
+_SYNC_GAP = 0.1
 
 
 class MappingConfig(Config):
@@ -49,6 +51,7 @@ class MappingTransport(Transport):
         self._settings = config.settings
         self._spool = Spool(self._settings.state_dir)
         self._looked_at: float | None = None
+        self._synced_at = -_SYNC_GAP
 
     def emit(self, event: Any) -> None:
         body = encode(_capture(event))
@@ -56,7 +59,7 @@ class MappingTransport(Transport):
         if look:
             self._follow_configuration()
         try:
-            self._spool.write(body)
+            name = self._spool.write(body)
         except OSError as error:
             log.warning(
                 "Lineage cannot be written to %s (%s). The event follows; "
@@ -66,9 +69,18 @@ class MappingTransport(Transport):
             )
             log.warning(to_log_line(body))
             return
+        if time.monotonic() - self._synced_at >= _SYNC_GAP:
+            self._sync(name)
         with _never_failing("wake the relay; the event waits in the spool"):
             if look or not control.poke(self._spool.state_dir):
                 _greet_relay(self._settings)
+
+    def _sync(self, name: str) -> None:
+        """A busy disk can take long over this, so a running relay does it in the task's place."""
+        with _never_failing("make the event safe from a power cut"):
+            if not control.ask_to_sync(self._spool.state_dir, name):
+                self._spool.sync(name)
+        self._synced_at = time.monotonic()
 
     def _follow_configuration(self) -> None:
         if self._looked_at is not None:

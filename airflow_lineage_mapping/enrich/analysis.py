@@ -15,7 +15,7 @@ from airflow_lineage_mapping.enrich.connection import Connection
 from airflow_lineage_mapping.enrich.sql_text import digest
 
 #: Edges, tables and columns held, each a few hundred bytes.
-CAPACITY = 50_000
+CAPACITY = 25_000
 # One text has several results when, say, its table exists at the end of a run but not at the start.
 _VERSIONS = 3
 

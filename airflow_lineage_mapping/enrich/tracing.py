@@ -82,9 +82,10 @@ def _analyse(script: Script, tables: Tables, analyses: Analyses) -> Lineage:
         return analyses.of(script.sql, script.connection, target, but_target, tables.procedure)
 
     target = script.target
-    if target and read_text(script.sql).may_write and run(None, tables.columns).writes:
+    if target and read_text(script.sql).may_write and (lineage := run(None, tables.columns)).writes:
         target = None
-    lineage = run(target, tables.columns)
+    else:
+        lineage = run(target, tables.columns)
     if not (tables.doubted and any(problem.kind == "columns" for problem in lineage.problems)):
         return lineage
     # A column that an old or partial list lacks is a gap, where no list at all may settle it.

@@ -60,6 +60,11 @@ def poke(state_dir: Path) -> bool:
     return send(state_dir, {})
 
 
+def ask_to_sync(state_dir: Path, name: str) -> bool:
+    """Have a running relay flush a spool file to the disk. False when none is running."""
+    return send(state_dir, {"sync": name})
+
+
 def ask_to_stay(state_dir: Path) -> None:
     """Keep the relay from leaving while this process lives."""
     send(state_dir, {"guest": os.getpid()})

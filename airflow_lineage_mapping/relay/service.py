@@ -99,6 +99,10 @@ class Relay:
 
     def _hear(self, message: Json) -> None:
         self._active_at = time.monotonic()
+        if name := message.get("sync"):
+            # The processor reports a disk that fails.
+            with suppress(OSError):
+                self._spool.sync(name)
         if credential := message.get("credential"):
             self._credentials.give(*credential)
         if guest := message.get("guest"):

@@ -6,6 +6,8 @@ interrupted. It recurses for brackets, and for chains that have none: ``FROM FRO
 
 from __future__ import annotations
 
+from operator import attrgetter
+
 from sqlglot import TokenType
 from sqlglot.tokenizer_core import Token
 
@@ -28,23 +30,27 @@ _ROLES = {
     )
     for name in names.split()
 }
+_DEEPENING = {kind for kind, role in _ROLES.items() if role in (_OPEN, _PREFIX, _LINK, _JOIN)}
 # Each level of STRUCT( is tried as a type first, which doubles the work and makes no nodes.
 _MAX_STRUCTS = 12
 
 
 def check_nesting(tokens: list[Token]) -> None:
-    if len(tokens) < 2 * _MAX_STRUCTS:
+    kinds = list(map(attrgetter("token_type"), tokens))
+    # No token adds more than two levels, so most queries need no closer look.
+    deepest = 2 * sum(map(_DEEPENING.__contains__, kinds))
+    if deepest <= limits.MAX_NESTING and TokenType.STRUCT not in kinds:
         return
     #: For each open bracket: the depth before it, the depth within it, and the STRUCTs around.
     levels = [(0, 0, 0)]
     depth = 0
     #: For each open bracket: the joins that have had no condition, which are parsed as nested.
     joins = [0]
-    for index, token in enumerate(tokens):
-        role = _ROLES.get(token.token_type)
+    for index, kind in enumerate(kinds):
+        role = _ROLES.get(kind)
         if role is None:
             continue
-        before = tokens[index - 1].token_type
+        before = kinds[index - 1]
         if role == _OPEN:
             depth += before == TokenType.R_BRACKET  # a[1][1]...
             levels.append((depth, depth + 1, levels[-1][2] + (before == TokenType.STRUCT)))
@@ -59,7 +65,7 @@ def check_nesting(tokens: list[Token]) -> None:
             depth += 1
         elif role in (_BREAK, _CONDITION):
             depth = levels[-1][1]
-        if role == _CONDITION or token.token_type == TokenType.SELECT:
+        if role == _CONDITION or kind == TokenType.SELECT:
             around = joins[-2] if len(joins) > 1 else 0
             joins[-1] = max(joins[-1] - 1, around) if role == _CONDITION else around
         is_too_deep = depth + joins[-1] > limits.MAX_NESTING

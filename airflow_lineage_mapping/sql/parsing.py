@@ -36,6 +36,8 @@ _OPERATORS: dict[type, str] = {
     exp.Sub: " - ",
     exp.Mul: " * ",
 }
+_AGGREGATES: dict[type, str] = {exp.Sum: "SUM", exp.Avg: "AVG"}
+_SIMPLE_TEXT = re.compile(r"[\w.-]*")
 _COLUMN_PARTS = ("catalog", "db", "table", "this")
 _NAMES = (TokenType.VAR, TokenType.IDENTIFIER)
 _RENAMED = "___"
@@ -112,7 +114,7 @@ class Grammar:
 
 
 def _plain(node: exp.Expr) -> str | None:
-    """``a.x = b.y`` and ``x > 1``, which most conditions are, without the cost of the generator."""
+    """The commonest expressions, such as ``a.x = b.y``, without the cost of the generator."""
     kind, args = type(node), node.args
     if kind is exp.Column:
         names = [name for key in _COLUMN_PARTS if (name := args.get(key))]
@@ -120,6 +122,10 @@ def _plain(node: exp.Expr) -> str | None:
             return ".".join([name.args["this"] for name in names])
     elif kind is exp.Literal and not args["is_string"]:
         return node.name
+    elif kind is exp.Literal and _SIMPLE_TEXT.fullmatch(args["this"]):
+        return f"'{node.name}'"
+    elif kind in _AGGREGATES and (inner := _plain(args["this"])):
+        return f"{_AGGREGATES[kind]}({inner})"
     elif kind in _OPERATORS and (left := _plain(args["this"])):
         return (right := _plain(args["expression"])) and left + _OPERATORS[kind] + right
     return None

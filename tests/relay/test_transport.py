@@ -15,6 +15,8 @@ from openlineage.client import OpenLineageClient, event_v2, facet_v2
 from openlineage.client.serde import Serde
 
 from airflow_lineage_mapping.plain import to_plain
+from airflow_lineage_mapping.relay.post import Post
+from airflow_lineage_mapping.relay.service import Mode, Relay
 from airflow_lineage_mapping.settings import Settings
 from airflow_lineage_mapping.stranded import from_log_line
 from tests.relay.runs import assert_all_arrive, emitter, numbered
@@ -174,3 +176,20 @@ def test_connections_are_found_beside_unquoted_variables(tmp_path, monkeypatch):
         "  b: {type: http, url: 'https://b', auth: {key: ${KEY}}}\n"
     )
     assert list(Settings(tmp_path / "lineage.yaml").connections()) == [("one", "https://catalog/x")]
+
+
+def test_the_task_syncs_an_event_only_when_no_relay_can(make_host, monkeypatch):
+    synced = []
+    monkeypatch.setattr(os, "fsync", synced.append)
+    host = make_host(relay={"autostart": False})
+    host.transport().emit(run_event("shop.alone"))
+    assert len(synced) == 1
+
+    post = Post.claim(host.state_dir)
+    host.transport().emit(run_event("shop.relayed"))
+    assert len(synced) == 1
+    [request] = [message for message in post.messages() if "sync" in message]
+    assert b"shop.relayed" in (host.spool.folder / request["sync"]).read_bytes()
+    Relay(post, Settings(host.file), Mode.FOREGROUND)._hear(request)
+    assert len(synced) == 2
+    post.close()

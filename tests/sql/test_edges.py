@@ -58,6 +58,10 @@ DESCRIPTIONS = {
     "the outermost": ("SELECT -n AS x FROM (SELECT a * 2 AS n FROM s) q", "-n"),
     "only the test that concerns it": ("SELECT 1 AS x FROM s WHERE a > 1 AND 2 > 1", "a > 1"),
     "an equation": ("SELECT 1 AS x FROM s WHERE s.a=a", "s.a = a"),
+    "a sum": ("SELECT sum(a*2) AS x FROM s", "SUM(a * 2)"),
+    "a sum of distinct values": ("SELECT sum(DISTINCT a) AS x FROM s", "SUM(DISTINCT a)"),
+    "a word": ("SELECT 1 AS x FROM s WHERE a='open'", "a = 'open'"),
+    "a text with a quote": ("SELECT 1 AS x FROM s WHERE a='it''s'", "a = 'it''s'"),
     "placeholders": ("SELECT a + :n + %(m)s AS x FROM s", "a + :n + ?"),
 }
 
