@@ -30,7 +30,7 @@ class LocalWork:
         self._settings = settings
         self._config = config
         self._child = child
-        self._store = Store.open(config)
+        self._store = Store.open(config, cache_mb=1)
         self._courier = Courier(config, self._store, credentials)
         self._courier.start()
         self._failures = 0

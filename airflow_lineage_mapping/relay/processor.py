@@ -43,7 +43,7 @@ class Processor:
     def __init__(self, config: Config) -> None:
         self._config = config
         self._spool = Spool(config.state_dir)
-        self._store = Store.open(config)
+        self._store = Store.open(config, cache_mb=2)
         self._guard = CrashGuard(config.state_dir)
         self._intake = Intake(config, self._store, self._guard)
         self._tidy_at = 0.0
@@ -133,7 +133,7 @@ def main() -> None:
                 processor = Processor(pinned_config(inherited_settings(), Path(sys.argv[1])))
                 # Events are trees of dicts: collecting often would only walk them for nothing.
                 gc.freeze()
-                gc.set_threshold(100_000)
+                gc.set_threshold(20_000)
             answer: dict[str, object] = {"handled": processor.step()}
         except Exception as error:
             answer = {"error": describe(error)}

@@ -30,10 +30,13 @@ class Store:
         self.file = Path(str(engine.url.database)) if engine.dialect.name == "sqlite" else None
 
     @classmethod
-    def open(cls, config: Config) -> Self:
-        """Connect, and make or upgrade the tables. Raises UserError if that cannot be done."""
+    def open(cls, config: Config, *, cache_mb: int = 16) -> Self:
+        """Connect, and make or upgrade the tables. Raises UserError if that cannot be done.
+
+        ``cache_mb`` is for each of SQLite's connections. Searches gain from it; the relay does not.
+        """
         try:
-            store = cls(engines.create_engine(config.store_url, config.state_dir))
+            store = cls(engines.create_engine(config.store_url, config.state_dir, cache_mb))
         except OSError as error:
             cause = f"The store cannot be opened: {error}."
             raise UserError(Problem(cause, "run this as the user who owns state_dir.")) from None

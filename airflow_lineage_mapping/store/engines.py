@@ -33,16 +33,16 @@ _POSTGRES_DEFAULTS = {
 }
 
 
-def create_engine(store_url: str | None, state_dir: Path) -> Engine:
+def create_engine(store_url: str | None, state_dir: Path, cache_mb: int) -> Engine:
     if not store_url:
-        return _sqlite(state_dir / DEFAULT_FILE)
+        return _sqlite(state_dir / DEFAULT_FILE, cache_mb)
     try:
         url = make_url(store_url.strip())
     except (ArgumentError, ValueError):
         raise UserError(Problem("store_url is not a database URL.", _FORMS)) from None
     backend = url.get_backend_name()
     if backend == "sqlite" and url.database not in (None, "", ":memory:"):
-        return _sqlite(state_dir / Path(str(url.database)).expanduser())
+        return _sqlite(state_dir / Path(str(url.database)).expanduser(), cache_mb)
     if backend not in ("postgresql", "postgres"):
         raise UserError(Problem("store_url names neither PostgreSQL nor a SQLite file.", _FORMS))
     if "@" in f"{url.host}{url.database}":
@@ -58,7 +58,7 @@ def describe(url: URL) -> str:
     return str(URL.create("postgresql", host=url.host, port=url.port, database=url.database))
 
 
-def _sqlite(path: Path) -> Engine:
+def _sqlite(path: Path, cache_mb: int) -> Engine:
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     # SQLite gives its journal the mode of this file. Closing a file that it has open in this
     # process would drop its locks, so only a missing one is touched.
@@ -73,7 +73,7 @@ def _sqlite(path: Path) -> Engine:
 
     @sqlalchemy.event.listens_for(engine, "connect")
     def configure(connection: Any, record: Any) -> None:
-        for setting in _SQLITE_SETTINGS:
+        for setting in (*_SQLITE_SETTINGS, f"cache_size = -{cache_mb * 1024}"):
             connection.execute(f"PRAGMA {setting}")
 
     return engine
