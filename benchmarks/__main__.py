@@ -5,7 +5,7 @@ import sys
 
 BENCHMARKS = (
     *("task_wait", "throughput", "dag_wall_time", "backlog", "delivery"),
-    *("sql_scores", "sql_speed", "sql_growth", "enrich"),
+    *("sql_scores", "sql_speed", "sql_growth", "recordings", "enrich"),
     *("mapping", "importing", "queries", "page", "wide"),
 )
 
