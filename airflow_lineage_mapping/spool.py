@@ -44,10 +44,8 @@ class Spool:
 
     def create(self) -> None:
         """Other users, as whom ``run_as_user`` tasks run, may drop files in but not look."""
-        for folder, mode in ((self.state_dir, 0o711), (self.folder, 0o1733)):
-            with suppress(FileExistsError):
-                folder.mkdir(mode, parents=True)
-                folder.chmod(mode)
+        make_state_dir(self.state_dir)
+        _make_folder(self.folder, 0o1733)
 
     def is_ours(self) -> bool:
         return self.folder.stat().st_uid == os.geteuid()
@@ -157,6 +155,17 @@ class Spool:
         except OSError as error:
             self.set_aside(name, error)
             return None
+
+
+def make_state_dir(path: Path) -> None:
+    """Other users may pass through it to the spool, whichever command makes it first."""
+    _make_folder(path, 0o711)
+
+
+def _make_folder(path: Path, mode: int) -> None:
+    with suppress(FileExistsError):
+        path.mkdir(mode, parents=True)
+        path.chmod(mode)
 
 
 def _time_of(name: str) -> int:

@@ -13,6 +13,7 @@ from sqlalchemy.exc import ArgumentError
 from sqlalchemy.pool import QueuePool
 
 from airflow_lineage_mapping.problems import Problem, UserError
+from airflow_lineage_mapping.spool import make_state_dir
 
 DEFAULT_FILE = "lineage.db"
 _FORMS = "write store_url as postgresql://user:password@host:5432/database or sqlite:////path/file."
@@ -59,7 +60,7 @@ def describe(url: URL) -> str:
 
 
 def _sqlite(path: Path, cache_mb: int) -> Engine:
-    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    make_state_dir(path.parent)
     # SQLite gives its journal the mode of this file. Closing a file that it has open in this
     # process would drop its locks, so only a missing one is touched.
     with suppress(FileExistsError):

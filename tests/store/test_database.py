@@ -107,7 +107,7 @@ def test_other_users_cannot_read_the_files(tmp_path):
     with lab.store:
         lab.add(task("START", 1))
         modes = {
-            path.name: path.stat().st_mode & 0o077 for path in (lab.folder, *lab.folder.iterdir())
+            path.name: path.stat().st_mode & 0o066 for path in (lab.folder, *lab.folder.iterdir())
         }
     assert "lineage.db-wal" in modes
     assert set(modes.values()) == {0}
