@@ -25,7 +25,9 @@ from demo.local_airflow import (
 )
 from tests.scheduler.conftest import with_password
 from tests.scheduler.reading import (
+    DAGS,
     PROVIDER,
+    ancestors,
     connection,
     edges,
     last_of,
@@ -57,6 +59,15 @@ def test_in_a_thread_and_after_deferring(launch):
     }
     runs = json.loads(airflow.lineage_mapping("runs", "--task", "wait", "--json").stdout)
     assert [run["status"] for run in runs if run["kind"] == "TASK"] == ["success"]
+
+
+@pytest.mark.skipif(AIRFLOW_3, reason="its operator names itself in the new run's conf")
+def test_a_triggered_run_that_starts_before_its_trigger_has_recorded_it(launch):
+    airflow = launch(DAGS / "slow_trigger.py")
+    airflow.start_scheduler()
+    assert airflow.run("slow_trigger")["slow_trigger"] == "success"
+    events = of_job(airflow.finished_events(), "one_copy")
+    assert list(map(ancestors, events)) == [("slow_trigger.start", "slow_trigger")] * 2
 
 
 def test_dags_test_keeps_each_tasks_sql_to_itself(launch):
