@@ -60,20 +60,17 @@ def _await_xcom(session: Any, dag_id: str) -> None:
     DAGs' events are emitted from a process pool, so neither the scheduler nor a task waits here.
     """
     from airflow.models import TaskInstance
-    from airflow.models.renderedtifields import RenderedTaskInstanceFields as Rendered
-    from sqlalchemy import and_, select
-
-    def of_task(model: Any) -> Any:
-        return and_(*(getattr(model, name) == getattr(TaskInstance, name) for name in _TASK_KEY))
+    from sqlalchemy import select
 
     xcom = _xcom_model()
-    recorded = select(xcom.key).where(of_task(xcom), xcom.key == "trigger_run_id").exists()
+    of_task = (getattr(xcom, name) == getattr(TaskInstance, name) for name in _TASK_KEY)
+    recorded = select(xcom.key).where(*of_task, xcom.key == "trigger_run_id").exists()
     recent = TaskInstance.start_date > datetime.now(UTC) - _WINDOW
-    silent = select(Rendered.rendered_fields).join(TaskInstance, of_task(Rendered))
-    silent = silent.where(TaskInstance.state == "running", recent, ~recorded)
     deadline = time.monotonic() + _LONGEST_WAIT
     while time.monotonic() < deadline:
-        if all(fields.get("trigger_dag_id") != dag_id for fields in session.scalars(silent).all()):
+        if not _tasks_triggering(
+            session, dag_id, TaskInstance.state == "running", recent, ~recorded
+        ):
             return
         session.rollback()
         time.sleep(0.05)
@@ -81,7 +78,6 @@ def _await_xcom(session: Any, dag_id: str) -> None:
 
 def _triggering_task(session: Any, dag_id: str, run_id: str) -> Any:
     from airflow.models import DagRun, TaskInstance
-    from airflow.models.renderedtifields import RenderedTaskInstanceFields
     from sqlalchemy import select
 
     runs = select(DagRun.queued_at).where(DagRun.dag_id == dag_id, DagRun.run_id == run_id)
@@ -94,12 +90,22 @@ def _triggering_task(session: Any, dag_id: str, run_id: str) -> Any:
         if row.value not in (run_id, f'"{run_id}"'):
             continue
         # Several DAGs may be given the same run id.
-        key = {name: getattr(row, name) for name in _TASK_KEY}
-        rendered = session.scalar(select(RenderedTaskInstanceFields).filter_by(**key))
-        if rendered and rendered.rendered_fields.get("trigger_dag_id") == dag_id:
-            tries = select(TaskInstance).filter_by(**key).order_by(TaskInstance.try_number.desc())
-            fitting.append(session.scalar(tries))
+        same_task = (getattr(TaskInstance, name) == getattr(row, name) for name in _TASK_KEY)
+        fitting += _tasks_triggering(session, dag_id, *same_task)[:1]
     return fitting[0] if len(fitting) == 1 else None
+
+
+def _tasks_triggering(session: Any, dag_id: str, *conditions: Any) -> list[Any]:
+    """Those of some task instances that name this DAG as theirs to trigger, latest try first."""
+    from airflow.models import TaskInstance
+    from airflow.models.renderedtifields import RenderedTaskInstanceFields
+    from sqlalchemy import select
+
+    # Airflow's own relationship, because the tables' keys differ between its versions.
+    query = select(TaskInstance, RenderedTaskInstanceFields.rendered_fields)
+    query = query.join(TaskInstance.rendered_task_instance_fields).where(*conditions)
+    rows = session.execute(query.order_by(TaskInstance.try_number.desc()))
+    return [task for task, fields in rows if fields.get("trigger_dag_id") == dag_id]
 
 
 def _xcom_model() -> Any:

@@ -61,8 +61,7 @@ def test_in_a_thread_and_after_deferring(launch):
     assert [run["status"] for run in runs if run["kind"] == "TASK"] == ["success"]
 
 
-@pytest.mark.skipif(AIRFLOW_3, reason="its operator names itself in the new run's conf")
-def test_a_triggered_run_that_starts_before_its_trigger_has_recorded_it(launch):
+def test_a_trigger_that_leaves_only_an_xcom_is_the_parent(launch):
     airflow = launch(DAGS / "slow_trigger.py")
     airflow.start_scheduler()
     assert airflow.run("slow_trigger")["slow_trigger"] == "success"

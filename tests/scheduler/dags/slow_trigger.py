@@ -1,23 +1,31 @@
-"""Airflow 2's trigger on a busy machine: the new run starts before its id is in an XCom."""
+"""A trigger that leaves only an XCom. On Airflow 2 the new run starts before it is written."""
 
 import time
 
-from airflow import DAG
-from airflow.operators.trigger_dagrun import TriggerDagRunOperator
+from airflow import __version__
 
+if __version__.startswith("2."):
+    from airflow import DAG
+    from airflow.operators.trigger_dagrun import TriggerDagRunOperator
 
-class SlowToRecord(TriggerDagRunOperator):
-    def execute(self, context):
-        instance = context["task_instance"]
-        push = instance.xcom_push
+    class Trigger(TriggerDagRunOperator):
+        def execute(self, context):
+            instance = context["task_instance"]
+            push = instance.xcom_push
 
-        def slowly(**xcom):
-            time.sleep(1.5)
-            push(**xcom)
+            def slowly(**xcom):
+                time.sleep(1.5)
+                push(**xcom)
 
-        instance.xcom_push = slowly
-        return super().execute(context)
+            instance.xcom_push = slowly
+            return super().execute(context)
 
+    options = {}
+else:
+    from airflow.providers.standard.operators.trigger_dagrun import TriggerDagRunOperator as Trigger
+    from airflow.sdk import DAG
+
+    options = {"openlineage_inject_parent_info": False}
 
 with DAG("slow_trigger", schedule=None):
-    SlowToRecord(task_id="start", trigger_dag_id="one_copy")
+    Trigger(task_id="start", trigger_dag_id="one_copy", **options)
