@@ -17,10 +17,11 @@ def main() -> None:
     print("| Recording | Events | True edges found | Wrong edges |\n|---|---|--:|--:|")
     for recording in ("airflow3", "airflow2"):
         stock = read_events(folder / f"{recording}.jsonl")
-        for name, events in (("Stock", stock), ("Enriched", Stage().all(stock))):
+        rows = ("Stock", stock, steering), ("Enriched", Stage().all(stock), set())
+        for name, events, excused in rows:
             found = {(task_of(job), edge) for job, edge in found_edges(events)}
             right = f"{len(found & truth)} of {len(truth)}"
-            print(f"| {recording} | {name} | {right} | {len(found - truth - steering)} |")
+            print(f"| {recording} | {name} | {right} | {len(found - truth - excused)} |")
 
 
 if __name__ == "__main__":

@@ -132,3 +132,11 @@ def errors(event):
 def body(event, key):
     """A run facet without its header."""
     return {name: value for name, value in run_facet(event, key).items() if name[0] != "_"}
+
+
+def live(sql, kind="COMPLETE", **more):
+    return task(sql, kind, live={"sql": LIVE}, **more)
+
+
+COPY = "INSERT INTO totals (gross) SELECT net FROM orders"
+ORDERS = table("dw.public.orders", "id net tax")

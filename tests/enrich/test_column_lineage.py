@@ -1,34 +1,26 @@
-import subprocess
-import sys
-
 import pytest
 
-from airflow_lineage_mapping import sql as sql_package
-from airflow_lineage_mapping.enrich import analysis
-from airflow_lineage_mapping.events import encode, facet, identity, job_facet
+from airflow_lineage_mapping.events import facet, identity, job_facet
 from tests.enrich.support import (
+    COPY,
     LIVE,
+    ORDERS,
     Stage,
     body,
     edges,
     errors,
     job_type,
     last,
+    live,
     names,
     table,
     task,
 )
 from tests.support.events import WAREHOUSE, dataset, facets, run_event
 
-COPY = "INSERT INTO totals (gross) SELECT net FROM orders"
 EDGE = "dw.public.totals.gross < dw.public.orders.net"
-ORDERS = table("dw.public.orders", "id net tax")
 TOTALS = table("dw.public.totals", "id gross", net="dw.public.orders.net")
 SNOWFLAKE, MYSQL, MSSQL = "snowflake://org-account", "mysql://db:3306", "mssql://db:1433"
-
-
-def live(sql, kind="COMPLETE", **more):
-    return task(sql, kind, live={"sql": LIVE}, **more)
 
 
 def parsed(sql, source, target, namespace=WAREHOUSE, **more):
@@ -467,37 +459,3 @@ def test_an_event_that_crashed_the_relay_goes_on_unanalysed():
     assert made["outputs"] == event["outputs"]
     assert "not analysed" in errors(made)[0]
     assert body(made, "lineageMapping_task")["taskId"] == "load"
-
-
-@pytest.fixture
-def analysed(monkeypatch):
-    texts, analyze = [], sql_package.analyze
-
-    def counting(text, **options):
-        texts.append(text)
-        return analyze(text, **options)
-
-    monkeypatch.setattr(sql_package, "analyze", counting)
-    return texts
-
-
-def test_sql_is_analysed_again_only_when_a_schema_changed(analysed):
-    stage, sql = Stage(), "CREATE TABLE b AS SELECT * FROM orders"
-    stage.all(live(sql, kind, inputs=[ORDERS]) for kind in ("START", "COMPLETE"))
-    assert len(analysed) == 1
-    made = stage.one(live(sql, run=2, inputs=[table("dw.public.orders", "id")]))
-    assert (len(analysed), edges(made)) == (2, {"dw.public.b.id < dw.public.orders.id"})
-
-
-def test_the_cache_is_bounded(analysed, monkeypatch):
-    monkeypatch.setattr(analysis, "CAPACITY", 100)
-    Stage().all(live(f"{COPY} LIMIT {n}") for n in [*range(20), 19, 0])
-    assert len(analysed) == 21
-
-
-def test_an_event_without_sql_does_not_load_sqlglot():
-    program = (
-        "import json, sys; from tests.enrich.support import Stage;"
-        "assert Stage().one(json.load(sys.stdin)); assert 'sqlglot' not in sys.modules"
-    )
-    subprocess.run([sys.executable, "-c", program], input=encode(task()), check=True)

@@ -106,9 +106,8 @@ def test_other_users_cannot_read_the_files(tmp_path):
     lab = Lab(tmp_path / "state")
     with lab.store:
         lab.add(task("START", 1))
-        modes = {
-            path.name: path.stat().st_mode & 0o066 for path in (lab.folder, *lab.folder.iterdir())
-        }
+        modes = {path.name: path.stat().st_mode & 0o077 for path in lab.folder.iterdir()}
+    assert lab.folder.stat().st_mode & 0o077 == 0o011
     assert "lineage.db-wal" in modes
     assert set(modes.values()) == {0}
 

@@ -11,7 +11,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from sqlglot import exp
 
@@ -144,7 +144,7 @@ class _Walk:
             node, how = stack.pop()
             count += 1
             kind: type = type(node)
-            if rule := _RULE_FOR[kind]:
+            if rule := _rule_for(kind):
                 rule(self, node, how)
         self.scope.context.nodes += count
 
@@ -416,10 +416,6 @@ _RULES: list[tuple[type | tuple[type, ...], _Rule | None]] = [
 ]
 
 
-class _RuleFor(dict[type, _Rule | None]):
-    def __missing__(self, kind: type) -> _Rule | None:
-        rules = (rule for kinds, rule in _RULES if issubclass(kind, kinds))
-        return self.setdefault(kind, next(rules, _Walk.operator))
-
-
-_RULE_FOR = _RuleFor()
+@cache
+def _rule_for(kind: type) -> _Rule | None:
+    return next((rule for kinds, rule in _RULES if issubclass(kind, kinds)), _Walk.operator)

@@ -177,12 +177,10 @@ class Scope:
             return self.context.variables.get(folded.removeprefix(BOUND), NOTHING)
         if self.context.traits.variable_wins and folded in self.context.variables:
             return self.context.variables[folded]
-        scope: Scope | None = self
-        while scope is not None:
+        for scope in self.chain():
             flow = scope.alias(self.context.fold(name)) if scope.alias_rule == "first" else None
             if flow := flow or scope.known(name) or scope._uncertain(name, folded):
                 return flow
-            scope = scope.outer
         return None
 
     def _uncertain(self, name: str, folded: str) -> Flow | None:
