@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from airflow_lineage_mapping.collector import collector_paused
 from airflow_lineage_mapping.sql.dialects import DIALECTS, Traits, dialect_for, traits_of
 from airflow_lineage_mapping.sql.result import (
     ColumnChange,
@@ -66,9 +67,17 @@ def analyze(
     place of ``default_schema``. ``objects`` gives the views, routines, triggers, partitions and
     synonyms that the database holds.
     """
-    from airflow_lineage_mapping.sql.catalog import Catalog
-    from airflow_lineage_mapping.sql.script import analyze_script
+    with collector_paused():
+        from airflow_lineage_mapping.sql.catalog import Catalog
+        from airflow_lineage_mapping.sql.script import analyze_script
 
     traits = traits_of(dialect)
-    catalog = Catalog(traits, default_database, search_path or [default_schema], schemas, objects)
-    return analyze_script(sql, traits, catalog, default_target, procedures)
+    # It runs only between statements. No variable may keep the catalog, which holds their trees.
+    with collector_paused():
+        return analyze_script(
+            sql,
+            traits,
+            Catalog(traits, default_database, search_path or [default_schema], schemas, objects),
+            default_target,
+            procedures,
+        )

@@ -152,14 +152,14 @@ class Catalog:
         table = self._lasting.get(spelt)
         if table is not None and not table.is_gone:
             return table
-        stored = self.objects.relation(join_name(spelt))
-        parent = None
+        is_first = table is None
+        table = Table(spelt, columns if is_first else None)
+        stored, parent = self.objects.relation(table.name), None
         if stored and stored.parent and spelt not in followed:
             parent = self.named(stored.parent, (*followed, spelt))
             if stored.kind == "synonym":
                 return parent
-        is_first = table is None
-        table = self._add(Table(spelt, columns if is_first else None))
+        self._add(table)
         table.may_be_stale = isinstance(columns, Recalled)
         if is_first:
             table.definition, table.model = stored, parent
@@ -300,25 +300,29 @@ class Catalog:
         return self._look_up(parts, name)[0]
 
     def _look_up(self, parts: Parts, name: Name) -> tuple[Parts, Sequence[str] | None]:
-        if parts not in self._found:
-            self._found[parts] = self._ask(parts, name)
-            self._normal[self._found[parts][0]] = parts
-        return self._found[parts]
+        if (found := self._found.get(parts)) is None:
+            found = self._found[parts] = self._ask(parts, name)
+            self._normal[found[0]] = parts
+        return found
 
     def _ask(self, parts: Parts, name: Name) -> tuple[Parts, Sequence[str] | None]:
         """The name as ``schemas`` spells it, and its columns there."""
         dotted, schemas = join_name(parts), self._schemas
         if not isinstance(schemas, Mapping):
+            if (columns := schemas(dotted)) is not None:
+                return _respelt(parts, dotted), columns
             written = join_name((*parts[: -len(name)], *(text for text, _ in name)))
             other_cases = [written] if written.lower() == dotted.lower() else []
             other_cases += dotted.lower(), dotted.upper()
             is_exact = any(
                 quoted and self.normal(t, True) != self.normal(t, False) for t, quoted in name
             )
-            for key in dict.fromkeys([dotted, *([] if is_exact else other_cases)]):
-                if (columns := schemas(key)) is not None:
+            for key in () if is_exact else dict.fromkeys(other_cases):
+                if key != dotted and (columns := schemas(key)) is not None:
                     return _respelt(parts, key), columns
             return parts, None
+        if dotted and dotted in schemas:
+            return _respelt(parts, dotted), schemas[dotted]
         # A key may leave out the parts that are the defaults.
         defaults = (self.database, *self.first_path[:1])[self.database is None :]
         for start in range(len(parts)):

@@ -12,7 +12,7 @@ from airflow_lineage_mapping.sql.catalog import Catalog
 from airflow_lineage_mapping.sql.dialects import Traits
 from airflow_lineage_mapping.sql.flow import Flow, Gap, Place, Relation, tables_read
 from airflow_lineage_mapping.sql.limits import Deadline, Dynamic, Exhausted, OverLimit
-from airflow_lineage_mapping.sql.parsing import Grammar, normal_form
+from airflow_lineage_mapping.sql.parsing import Grammar, keeps_lower_case, normal_form
 from airflow_lineage_mapping.sql.result import (
     Cause,
     ColumnChange,
@@ -70,6 +70,7 @@ class Context:
         self.packages: dict[str, dict[str, str]] = {}
         self._recall = procedures.get if isinstance(procedures, Mapping) else procedures
         self._dialect = traits.parsers[0]
+        self._keeps_lower_case = keeps_lower_case(self._dialect)
 
     def normal(self, text: str, quoted: bool) -> str:
         return normal_form(self._dialect, text, quoted)
@@ -86,7 +87,10 @@ class Context:
                 return normal_form(self._dialect, node.name, type(node) is exp.Literal)
             node = inner
         args = node.args
-        return normal_form(self._dialect, args["this"], bool(args.get("quoted")))
+        text: str = args["this"]
+        if self._keeps_lower_case and text.islower():
+            return text
+        return normal_form(self._dialect, text, bool(args.get("quoted")))
 
     def is_certain(self, table: Table) -> bool:
         """Whether the current statement runs whenever the one that made the table did."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from sqlglot import exp
 
@@ -38,6 +38,10 @@ _UNKNOWN_COLUMN = len(_SUBTYPES) - 1
 _Found = dict[tuple[str, bool, str, str, str, str], Edge]
 
 
+def in_order(found: _Found) -> list[Edge]:
+    return [found[key] for key in sorted(found)]
+
+
 class Edges:
     def __init__(self, context: Context) -> None:
         self._context = context
@@ -46,6 +50,7 @@ class Edges:
         self._descriptions: dict[int, str] = {}
         self._returned = 0
         self._lasting = {t.name for t in context.catalog.tables if not t.is_traced_through}
+        self._has_partitions = any(table.parent for table in context.catalog.tables)
         self.found: _Found = {}
         #: Tables whose values reach an output.
         self.flowing: set[Table] = set()
@@ -80,7 +85,7 @@ class Edges:
         found: _Found = {}
         gaps = self._collect("", Load(name, flow, place), found)
         self._returned += len(found)
-        return tuple(edge for _, edge in sorted(found.items())), gaps
+        return tuple(in_order(found)), gaps
 
     def _check(self) -> None:
         self._deadline.check()
@@ -106,17 +111,20 @@ class Edges:
         self, target: str, load: Load, found: _Found, *, is_placed: bool = True
     ) -> list[Gap]:
         gaps = []
-        for leaf, how, way in self._leaves(target, load.flow):
-            if isinstance(leaf, Gap):
+        filled, flow, place = load
+        leaves = self._resolver.leaves(flow)
+        for leaf, how, way in _with_parents(leaves, target) if self._has_partitions else leaves:
+            if not isinstance(leaf, Origin):
                 gaps.append(leaf)
                 continue
             if not leaf.column or leaf.column == STAR:
                 continue
-            if how < CONDITIONAL and target:
+            flows = how < CONDITIONAL
+            if flows and target:
                 self.flowing.add(leaf.table)
-            masking = how < CONDITIONAL and bool(how & MASKED)
+            masking = flows and how >= MASKED
             step = how if is_placed or how >= JOIN else _UNKNOWN_COLUMN
-            column = load.column if step < JOIN else None
+            column = filled if step < JOIN else None
             source, subtype = leaf.table.name, _SUBTYPES[step]
             key = (target, column is None, column or "", source, leaf.column, subtype)
             # An edge masks only if every path does.
@@ -129,20 +137,12 @@ class Edges:
                     "DIRECT" if step < CONDITIONAL else "INDIRECT",
                     subtype,
                     masking,
-                    self._describe_all(way if how < CONDITIONAL else way[:1]) if how else "",
-                    load.place.definition,
+                    (self._describe_all(way) if flows else self._describe(way[0]))
+                    if how and way
+                    else "",
+                    place.definition,
                 )
         return gaps
-
-    def _leaves(self, target: str, flow: Flow) -> Iterator[Leaf]:
-        """What is read from a partition may have been written to the whole table."""
-        for leaf, how, way in self._resolver.leaves(flow):
-            yield leaf, how, way
-            if isinstance(leaf, Gap) or not (leaf.column and leaf.table.parent):
-                continue
-            above = [table for table in leaf.table.ancestors() if table.may_have(leaf.column)]
-            if above and all(table.name != target for table in above):
-                yield Origin(above[-1], leaf.column, None), how, way
 
     def _describe_all(self, way: Steps) -> str:
         """``COALESCE(s.total, 0) <- SUM(revenue)``, as far as whole steps fit."""
@@ -159,6 +159,17 @@ class Edges:
     def _describe(self, node: exp.Expr | str) -> str:
         if isinstance(node, str):
             return node
-        if id(node) not in self._descriptions:
-            self._descriptions[id(node)] = self._context.grammar.describe(node)
-        return self._descriptions[id(node)]
+        if (text := self._descriptions.get(id(node))) is None:
+            text = self._descriptions[id(node)] = self._context.grammar.describe(node)
+        return text
+
+
+def _with_parents(leaves: Iterable[Leaf], target: str) -> Iterator[Leaf]:
+    """What is read from a partition may have been written to the whole table."""
+    for leaf, how, way in leaves:
+        yield leaf, how, way
+        if isinstance(leaf, Gap) or not (leaf.column and leaf.table.parent):
+            continue
+        above = [table for table in leaf.table.ancestors() if table.may_have(leaf.column)]
+        if above and all(table.name != target for table in above):
+            yield Origin(above[-1], leaf.column, None), how, way

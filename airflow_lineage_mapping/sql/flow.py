@@ -6,7 +6,7 @@ recursive one is a cycle, and a table can turn out to be temporary after it was 
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
@@ -188,7 +188,7 @@ def placed(item: Item) -> Flow:
 class Relation:
     """The columns of a table or a query, in order, and what decides its rows."""
 
-    __slots__ = ("_index", "items", "rows", "table", "wildcards")
+    __slots__ = ("_index", "items", "names", "rows", "table", "wildcards")
 
     def __init__(self, items: list[Item], rows: Flow = NOTHING, table: Table | None = None) -> None:
         self.items = items
@@ -197,13 +197,15 @@ class Relation:
         self.table = table
         self.wildcards = [item for item in items if type(item) is Wildcard]
         self._index: dict[str, Column] | None = None
+        #: Once it is known, it holds the lower case of each name that ``find`` would find.
+        self.names: Container[str] | None = None
 
     def find(self, name: str) -> Column | None:
         """A known column: of exactly that name, or else of that name in another case."""
         index = self._index
         if index is None:
             named = [(c.name, c) for c in reversed(self.items) if type(c) is Column and c.name]
-            index = self._index = {name.lower(): column for name, column in named}
+            index = self.names = self._index = {name.lower(): column for name, column in named}
             index.update(named)
         return index.get(name) or index.get(name.lower())
 
@@ -290,21 +292,20 @@ class Resolver:
         found: list[Leaf] = []
         while stack and len(steps) != most:
             flow, how, way = stack.pop()
-            if (flow, how) in steps:
+            if (step := (flow, how)) in steps:
                 continue
-            steps[flow, how] = None
-            then = THEN[how]
+            steps[step] = None
             if type(flow) is Gap or (type(flow) is Origin and not flow.table.is_traced_through):
                 found.append((flow, how, way))
             elif flow in self._known:
-                known = reversed(self._known[flow])
-                stack += [
-                    (leaf, then[inner], (way + own)[:_MAX_STEPS]) for leaf, inner, own in known
-                ]
+                for leaf, inner, own in reversed(self._known[flow]):
+                    stack.append((leaf, THEN[how][inner], (way + own)[:_MAX_STEPS]))
             elif type(flow) is not Origin:
                 if flow.node is not None and len(way) < _MAX_STEPS:
-                    way = (*way, flow.node)
-                stack += [(part, then[inner], way) for inner, part in reversed(flow.parts)]
+                    way += (flow.node,)
+                then = THEN[how]
+                for inner, part in flow.parts[::-1]:
+                    stack.append((part, then[inner], way))
             elif flow.content is not None:
                 stack.append((flow.content.behind(flow.column), how, way))
         return found, steps

@@ -6,8 +6,6 @@ interrupted. It recurses for brackets, and for chains that have none: ``FROM FRO
 
 from __future__ import annotations
 
-from operator import attrgetter
-
 from sqlglot import TokenType
 from sqlglot.tokenizer_core import Token
 
@@ -31,16 +29,17 @@ _ROLES = {
     for name in names.split()
 }
 _DEEPENING = {kind for kind, role in _ROLES.items() if role in (_OPEN, _PREFIX, _LINK, _JOIN)}
+_DEEPENING.add(TokenType.STRUCT)
 # Each level of STRUCT( is tried as a type first, which doubles the work and makes no nodes.
 _MAX_STRUCTS = 12
 
 
 def check_nesting(tokens: list[Token]) -> None:
-    kinds = list(map(attrgetter("token_type"), tokens))
+    deepening = [token.token_type for token in tokens if token.token_type in _DEEPENING]
     # No token adds more than two levels, so most queries need no closer look.
-    deepest = 2 * sum(map(_DEEPENING.__contains__, kinds))
-    if deepest <= limits.MAX_NESTING and TokenType.STRUCT not in kinds:
+    if 2 * len(deepening) <= limits.MAX_NESTING and TokenType.STRUCT not in deepening:
         return
+    kinds = [token.token_type for token in tokens]
     #: For each open bracket: the depth before it, the depth within it, and the STRUCTs around.
     levels = [(0, 0, 0)]
     depth = 0

@@ -31,15 +31,20 @@ class Registry:
         if name not in self._answers:
             if self._stored is None:
                 return ()
-            spellings = dict.fromkeys((name, name.lower()))
-            self._answers[name] = next(filter(None, map(self._stored, spellings)), ())
-        return [found for found in self._answers[name] if not found.dropped]
+            answer = self._stored(name)
+            if not answer and name != name.lower():
+                answer = self._stored(name.lower())
+            self._answers[name] = [found for found in answer or () if not found.dropped]
+        return self._answers[name]
 
     def relation(self, name: str) -> SchemaObject | None:
         """The table, view or synonym of that name."""
         if own := self.changed.get(("synonym", name.lower())):
             return None if own.dropped else own
-        return next((o for o in self._ask(name) if o.kind not in ("routine", "trigger")), None)
+        for found in self._ask(name):
+            if found.kind not in ("routine", "trigger"):
+                return found
+        return None
 
     def routines(self, name: str) -> list[SchemaObject]:
         if own := self.changed.get(("routine", name.lower())):

@@ -50,13 +50,13 @@ def _dialect(name: str) -> Dialect:
 
 @lru_cache(maxsize=50_000)
 def normal_form(dialect: str, text: str, quoted: bool) -> str:
-    if text.islower() and _keeps_lower_case(dialect):
+    if text.islower() and keeps_lower_case(dialect):
         return text
     return _normalized(dialect, text, quoted)
 
 
 @cache
-def _keeps_lower_case(dialect: str) -> bool:
+def keeps_lower_case(dialect: str) -> bool:
     return _normalized(dialect, "a", quoted=False) == "a"
 
 

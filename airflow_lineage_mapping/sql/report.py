@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from airflow_lineage_mapping.sql import limits
 from airflow_lineage_mapping.sql.context import Context
-from airflow_lineage_mapping.sql.edges import Edges
+from airflow_lineage_mapping.sql.edges import Edges, in_order
 from airflow_lineage_mapping.sql.limits import Exhausted
 from airflow_lineage_mapping.sql.result import (
     ColumnChange,
@@ -34,7 +34,7 @@ def lineage_of(context: Context, statements: int, *, is_cut_short: bool) -> Line
         result.results = [edges.result(*returned) for returned in context.results]
     except Exhausted as error:
         context.give_up(error)
-    result.edges = [edge for _, edge in sorted(edges.found.items())]
+    result.edges = in_order(edges.found)
 
     inputs = context.inputs | edges.flowing
     inputs |= {table.copied_from for table in outputs if table.copied_from}
@@ -60,14 +60,14 @@ def lineage_of(context: Context, statements: int, *, is_cut_short: bool) -> Line
 
 
 def _object(table: Table) -> SchemaObject | None:
-    made = (table.definition or SchemaObject("table", ""))._replace(name=table.name)
-    if table.is_gone:
-        return SchemaObject(made.kind, made.name, dropped=True)
-    if not (table.is_reshaped or table.is_redefined) or table.is_file:
+    if not table.is_gone and (table.is_file or not (table.is_reshaped or table.is_redefined)):
         return None
+    made = table.definition or SchemaObject("table", "")
+    if table.is_gone:
+        return SchemaObject(made.kind, table.name, dropped=True)
     names = table.columns or []
     columns = [table.declared.get(name) or DeclaredColumn(name) for name in names]
-    return made._replace(columns=tuple(columns) if all(names) else ())
+    return made._replace(name=table.name, columns=tuple(columns) if all(names) else ())
 
 
 def _column_changes(tables: Iterable[Table], context: Context) -> list[ColumnChange]:

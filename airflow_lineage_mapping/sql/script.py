@@ -42,17 +42,11 @@ _MAX_UNCOLLECTED = 50_000
 def analyze_script(
     sql: str, traits: Traits, catalog: Catalog, target: str | None, procedures: Procedures | None
 ) -> Lineage:
-    """The collector runs only between statements: within one, it would walk over trees in use."""
-    pauses = gc.isenabled()
-    if pauses:
-        gc.disable()
     context = Context(traits, catalog, procedures)
     try:
         return _analyze(sql, context, target)
     finally:
         vars(context).clear()  # it is part of a cycle, and what is freed now need not be collected
-        if pauses:
-            gc.enable()
 
 
 def _analyze(sql: str, context: Context, target: str | None) -> Lineage:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from typing import NamedTuple, cast
 
 from airflow_lineage_mapping.event.dataset_id import join_name
@@ -57,32 +57,33 @@ class Load(NamedTuple):
 
 @lru_cache(maxsize=256)
 def _spellings(names: tuple[str, ...]) -> dict[str, str]:
-    return {name.lower(): name for name in reversed(names) if name} | {n: n for n in names if n}
+    spellings = dict(zip(map(str.lower, reversed(names)), reversed(names), strict=True))
+    spellings.update(zip(names, names, strict=True))
+    spellings.pop("", None)
+    return spellings
 
 
 class _KnownColumns(Relation):
     """A query uses few of a table's columns, so each is made when it is first asked for."""
 
-    __slots__ = ("_made", "_names", "_spellings", "_stored")
-
     def __init__(self, table: Table, names: tuple[str, ...]) -> None:
         self.rows = self._stored = Origin(table, None, table.content)
-        self.table, self.wildcards = table, []
-        self._names, self._spellings = names, _spellings(names)
+        self.table, self.wildcards, self._in_order = table, [], names
+        self.names = self._spellings = _spellings(names)
         self._made: dict[str, Column] = {}
 
-    def __getattr__(self, attribute: str) -> list[Item]:
-        if attribute != "items":
-            raise AttributeError(attribute)
+    @cached_property
+    def items(self) -> list[Item]:  # type: ignore[override]
         nameless = Column("", Origin(self._stored.table, "", self._stored.content))
-        self.items = [self.find(name) or nameless for name in self._names]
-        return self.items
+        return [self.find(name) or nameless for name in self._in_order]
 
     def starred(self) -> list[Item]:
         self._stored.table.is_starred = True
         return self.items
 
     def find(self, name: str) -> Column | None:
+        if column := self._made.get(name):
+            return column
         spelt = self._spellings.get(name) or self._spellings.get(name.lower())
         if spelt is None:
             return None
@@ -102,6 +103,8 @@ class Table:
         self.is_temporary = self.is_view = self.is_stand_in = False
         #: Column names, with a Wildcard for any that are not known.
         self.layout: list[str | Wildcard] = list(columns) if columns else [self._any_column()]
+        #: The same, if all are known.
+        self._names = tuple(columns or ())
         #: Columns that a positional INSERT passes over.
         self.generated: set[str] = set()
         self.content: Content | None = None
@@ -135,8 +138,7 @@ class Table:
 
     @property
     def columns(self) -> list[str] | None:
-        names = [entry for entry in self.layout if isinstance(entry, str)]
-        return names if names and len(names) == len(self.layout) else None
+        return list(self._names) or None
 
     @property
     def parent(self) -> Table | None:
@@ -155,6 +157,8 @@ class Table:
 
     def reshape(self, layout: Sequence[str | Wildcard] | None) -> None:
         self.layout = list(layout) if layout else [self._any_column()]
+        is_known = Wildcard not in map(type, self.layout)
+        self._names = tuple(cast("list[str]", self.layout)) if is_known else ()
         self.is_reshaped = True
         self._relation = None
 
@@ -162,8 +166,8 @@ class Table:
         if self.retrace and any(t.content is not held for t, held in self.depends_on.items()):
             self.depends_on = {}
             self.retrace()
-        if self._relation is None and Wildcard not in map(type, self.layout):
-            self._relation = _KnownColumns(self, cast(tuple[str, ...], tuple(self.layout)))
+        if self._relation is None and (names := self._names):
+            self._relation = _KnownColumns(self, names)
         elif self._relation is None:
             content = self.content
             origin = partial(Origin, self, content=content)
@@ -177,7 +181,7 @@ class Table:
         return self._relation
 
     def may_have(self, column: str) -> bool:
-        return self.columns is None or self.read().find(column) is not None
+        return not self._names or self.read().find(column) is not None
 
     def spell(self, name: str) -> str:
         column = self.read().find(name)

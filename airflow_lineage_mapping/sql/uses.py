@@ -90,7 +90,9 @@ class Usage:
         maybe = walk.columns(walk.candidates)  # it grows while it is read
         unclear = _Walk().columns(self.unclear)
         for table in written:
-            named[table].update(load.column for load in table.loads if load.column)
+            for load in table.loads:
+                if load.column:
+                    named[table].add(load.column)
         for name, relations, _ in self._absent:
             owners = _lasting_tables(relations)
             for table in owners:
@@ -99,11 +101,11 @@ class Usage:
         uses: dict[str, ColumnUse] = {}
         for table in tables:
             names, guesses, whole = named[table], maybe[table], taken[table]
-            is_unclear = any(map(is_marked, names)) or any(map(is_marked, guesses))
+            is_unclear = is_marked(" ".join([*names, *guesses]))
             takes_all = table.is_starred and len(names | whole) >= len(table.layout)
             use = ColumnUse(
                 tuple(sorted(filter(_is_name, names) if is_unclear else names - {STAR})),
-                tuple(sorted(filter(_is_name, guesses - names))),
+                tuple(sorted(filter(_is_name, guesses - names))) if guesses else (),
                 star=takes_all or STAR in names or not whole <= names,
                 position=table.is_positional,
                 partial=is_cut_short
@@ -112,7 +114,7 @@ class Usage:
                 or is_unclear
                 or self._is_unread(table),
             )
-            for owner in _with_models(table):
+            for owner in _with_models(table) if table.model else (table,):
                 if not (owner.is_traced_through or owner.is_stand_in):
                     uses[owner.name] = use | uses[owner.name] if owner.name in uses else use
         return dict(sorted(uses.items()))
@@ -152,11 +154,9 @@ class _Walk:
 
     def columns(self, roots: list[Flow]) -> _Columns:
         found: _Columns = defaultdict(set)
-        seen = self._seen
-        for root in roots:
-            if root in seen:
-                continue
-            stack = [root]
+        seen, done = self._seen, 0
+        while stack := roots[done:][::-1]:
+            done = len(roots)
             while stack:
                 flow = stack.pop()
                 if flow in seen:
@@ -171,7 +171,8 @@ class _Walk:
                     stack += flow.values
                     self.candidates += flow.candidates
                 else:
-                    stack += [part for _, part in flow.parts]
+                    for _, part in flow.parts:
+                        stack.append(part)
         return found
 
     def _behind(self, content: Content, column: str | None) -> list[Flow]:

@@ -26,18 +26,17 @@ def plain_sql(node: exp.Expr) -> str | None:
 
 
 def _sql(node: exp.Expr) -> str:
-    writer = _WRITERS.get(type(node))
-    if writer is None:
-        raise _NotPlain
-    return writer(node)
-
-
-def _column(node: exp.Expr) -> str:
+    if type(node) is not exp.Column:
+        return _WRITERS.get(type(node), _refuse)(node)
     args = node.args
     if args.get("db"):
         raise _NotPlain
     table = args.get("table")
     return f"{_name(table)}.{_name(args['this'])}" if table else _name(args["this"])
+
+
+def _refuse(node: exp.Expr) -> str:
+    raise _NotPlain
 
 
 def _name(node: exp.Expr) -> str:
@@ -55,7 +54,8 @@ def _literal(node: exp.Expr) -> str:
 
 
 def _operator(node: exp.Expr) -> str:
-    return f"{_sql(node.args['this'])} {_OPERATORS[type(node)]} {_sql(node.args['expression'])}"
+    args = node.args
+    return f"{_sql(args['this'])} {_OPERATORS[type(node)]} {_sql(args['expression'])}"
 
 
 def _function(node: exp.Expr) -> str:
@@ -83,7 +83,6 @@ def _case(node: exp.Expr) -> str:
 
 
 _WRITERS: dict[type, Callable[[exp.Expr], str]] = {
-    exp.Column: _column,
     exp.Literal: _literal,
     exp.Null: lambda node: "NULL",
     exp.Paren: lambda node: f"({_sql(node.this)})",

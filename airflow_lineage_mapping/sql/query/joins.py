@@ -46,16 +46,18 @@ def read_from(select: exp.Expr, scope: Scope) -> None:
 def _read_joins(owner: exp.Expr, scope: Scope, first: int) -> None:
     """``first`` is where the relations that USING and PIVOT look at begin in ``scope.visible``."""
     for key, nodes in owner.args.items():  # in the order written
+        if not nodes:
+            continue
         if key == "laterals":
-            for lateral in nodes or ():
+            for lateral in nodes:
                 read_source(lateral, scope)
         elif key == "joins":
-            for join in nodes or ():
-                if not any(join.args.get(k) for k in ("on", "using", "kind", "side", "method")):
+            for join in nodes:
+                if not any(map(join.args.get, ("on", "using", "kind", "side", "method"))):
                     first = len(scope.visible)  # a comma binds less tightly than JOIN
                 _join(join, scope, first)
         elif key == "pivots" and type(owner) is exp.Select:
-            _pivot_all(nodes or (), scope, first)
+            _pivot_all(nodes, scope, first)
 
 
 def read_source(node: exp.Expr, scope: Scope) -> None:
@@ -79,8 +81,10 @@ def read_source(node: exp.Expr, scope: Scope) -> None:
         table_functions.add_function(node, scope)
     if clause := node.args.get("match"):
         match_recognize(clause, scope)
-    _pivot_all(node.args.get("pivots") or (), scope, first)
-    _read_joins(node, scope, first)
+    if pivots := node.args.get("pivots"):
+        _pivot_all(pivots, scope, first)
+    if node.args.get("joins") or node.args.get("laterals") or type(node) is exp.Select:
+        _read_joins(node, scope, first)
 
 
 def _is_join(node: exp.Expr) -> bool:
@@ -108,7 +112,7 @@ def _name(relation: Relation, names: list[str], alias: exp.Expr | None, scope: S
     scope.add(relation, *names)
 
 
-def _pivot_all(nodes: list[exp.Expr] | tuple[()], scope: Scope, first: int) -> None:
+def _pivot_all(nodes: list[exp.Expr], scope: Scope, first: int) -> None:
     for node in nodes:
         names = [name for name, known in scope.named.items() if known in scope.visible[first:]]
         relation = pivot(node, scope, first)
@@ -149,27 +153,24 @@ def _relation(node: exp.Expr, scope: Scope) -> tuple[Relation, list[str]] | None
 def _table_name(node: exp.Expr, scope: Scope) -> Name | None:
     """None if the "table" is a function."""
     this = node.this
-    if type(this) is exp.Parameter:  # T-SQL's @rows, or Snowflake's $1 after ->>
+    if type(this) is exp.Identifier:
+        parts: list[exp.Expr] = [this]
+    elif type(this) is exp.Parameter:  # T-SQL's @rows, or Snowflake's $1 after ->>
         is_table = scope.context.traits.transact or scope.cte(f"@{this.name}")
         return [(f"@{this.name}", False)] if is_table else [("?", True)]
-    if type(this) is exp.Placeholder:
+    elif type(this) is exp.Placeholder:
         return [("?", True)]
-    if isinstance(this.expression if type(this) is exp.Dot else this, exp.Func):
+    elif isinstance(this.expression if type(this) is exp.Dot else this, exp.Func):
         return None
+    else:
+        parts = list(this.flatten()) if type(this) is exp.Dot else [this]
     name: Name = []
-    for part in (
-        node.args.get("catalog"),
-        node.args.get("db"),
-        *(this.flatten() if type(this) is exp.Dot else [this]),
-    ):
-        if isinstance(part, exp.Expr):
-            mark = "##" if part.args.get("global_") else "#" if part.args.get("temporary") else ""
-            name.append(
-                (
-                    mark + part.name,
-                    type(part) is not exp.Identifier or bool(part.args.get("quoted")),
-                )
-            )
+    for part in (node.args.get("catalog"), node.args.get("db"), *parts):
+        if part and isinstance(part, exp.Expr):
+            args = part.args
+            mark = "##" if args.get("global_") else "#" if args.get("temporary") else ""
+            quoted = type(part) is not exp.Identifier or bool(args.get("quoted"))
+            name.append((mark + part.name, quoted))
         elif name:  # database..table
             name.append(("", False))
     return name
@@ -225,13 +226,15 @@ def _join(node: exp.Expr, scope: Scope, first: int) -> None:
     middle = len(scope.visible)
     read_source(node.this, scope)
     for condition in ("on", "match_condition"):
-        add_condition(args.get(condition), scope, JOIN)
+        if clause := args.get(condition):
+            add_condition(clause, scope, JOIN)
     if args.get("using") or (args.get("method") or "").upper() == "NATURAL":
         _join_by_name(node, scope, first, middle)
     elif kind in ("SEMI", "ANTI") and not scope.context.traits.alias_wins:
         keeps_right = (args.get("side") or "").upper() == "RIGHT"
         del scope.visible[slice(first, middle) if keeps_right else slice(middle, None)]
-    _pivot_all(args.get("pivots") or (), scope, first)
+    if pivots := args.get("pivots"):
+        _pivot_all(pivots, scope, first)
 
 
 def _join_by_name(node: exp.Expr, scope: Scope, first: int, middle: int) -> None:

@@ -72,7 +72,7 @@ class Scope:
 
     def add(self, relation: Relation, *names: str) -> None:
         self.visible.append(relation)
-        self.include(relation)
+        self.rows.parts.append((IDENTITY, relation.rows))
         for name in names:
             self.named[name.lower()] = relation
 
@@ -87,9 +87,11 @@ class Scope:
 
     def cte(self, name: str) -> Relation | None:
         name = self.context.fold(name)
-        for scope in self.chain():
+        scope: Scope | None = self
+        while scope is not None:
             if found := scope.ctes.get(name):
                 return found if isinstance(found, Relation) else found()
+            scope = scope.outer
         return None
 
     def source(self, name: str) -> Relation | None:
@@ -101,10 +103,13 @@ class Scope:
 
     def resolve(self, path: list[str]) -> Flow:
         """``[schema.][table.]column[.field...]``"""
-        relation = self.named.get(path[0].lower()) if len(path) == 2 else None
-        if len(path) == 1:
-            flow = self._plain(path[0]) or self._bare(path[0]) or self._missing(path[0])
-        elif relation is not None and (column := relation.find(path[1])):  # most are like this
+        name, size = path[0], len(path)
+        if size == 1:
+            # Most bare names are a known column that nothing hides.
+            may_be_hidden = self.alias_rule == "first" or self.context.variables
+            plain = None if may_be_hidden else self.known(name)
+            flow = plain or self._bare(name) or self._missing(name)
+        elif size == 2 and (own := self.named.get(name.lower())) and (column := own.find(path[1])):
             flow = self._placed(column.flow)
         else:
             flow, used = self._qualified(path)
@@ -165,9 +170,11 @@ class Scope:
     def known(self, name: str) -> Flow | None:
         """The column of this scope's relations that is known to have the name."""
         found: Column | None = None
+        folded = name.lower()
         for relation in self.visible:
-            column = relation.find(name)
-            if column is None:
+            if (names := relation.names) is not None and folded not in names:
+                continue
+            if (column := relation.find(name)) is None:
                 continue
             if found is None or (found.name != name and column.name == name):
                 found = column
@@ -190,11 +197,6 @@ class Scope:
     def alias(self, folded: str) -> Flow | None:
         found = self.aliases.get(folded)
         return found if found is None or isinstance(found, Flow) else found()
-
-    def _plain(self, name: str) -> Flow | None:
-        """Most bare names are a known column that nothing hides."""
-        is_hidden = self.alias_rule == "first" or self.context.variables
-        return None if is_hidden else self.known(name)
 
     def _bare(self, name: str) -> Flow | None:
         folded = name.lower()

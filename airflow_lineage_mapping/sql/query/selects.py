@@ -39,6 +39,9 @@ from airflow_lineage_mapping.sql.query.scope import Scope
 from airflow_lineage_mapping.sql.query.stars import without
 from airflow_lineage_mapping.sql.query.table_functions import alias_columns
 
+_KEYED_CLAUSES = [(SORT, key) for key in ("order", "sort", "cluster", "distribute")]
+_KEYED_CLAUSES.append((GROUP_BY, "limit"))  # ClickHouse's LIMIT 1 BY key
+
 
 def read_query(
     node: exp.Expr, outer: Scope, on_anchor: Callable[[Relation], object] | None = None
@@ -129,7 +132,7 @@ def _select(node: exp.Expr, scope: Scope) -> Relation:
     _filter_and_group(node, items, scope)
     _order(node, items, scope)
     _note_uses(node, items, scope)
-    if node.text("kind").upper() == "VALUE" and len(items) == 1:  # BigQuery's SELECT AS VALUE
+    if len(items) == 1 and node.text("kind").upper() == "VALUE":  # BigQuery's SELECT AS VALUE
         struct = flow_of(items[0])
         if (shape := struct.shape()) is not None:
             items = [
@@ -216,9 +219,8 @@ def _order(node: exp.Expr, items: list[Item], scope: Scope) -> None:
     """In these clauses a bare name is a select item before it is a column."""
     args = node.args
     distinct = args.get("distinct")
-    clauses = [(SORT, args.get(key)) for key in ("order", "sort", "cluster", "distribute")]
-    clauses.append((GROUP_BY, args.get("limit")))  # ClickHouse's LIMIT 1 BY key
-    if isinstance(distinct, exp.Expr):
+    clauses = [(how, clause) for how, key in _KEYED_CLAUSES if (clause := args.get(key))]
+    if distinct and isinstance(distinct, exp.Expr):
         clauses.append((GROUP_BY, distinct.args.get("on")))
     output = None
     for how, clause in clauses:

@@ -47,7 +47,7 @@ _NO_ROWS = r"WHERE (?:1 = [02]|0 = 1|FALSE) \Z|LIMIT 0 \Z"
 
 def create(span: Span, scope: Scope) -> None:
     context, catalog = scope.context, scope.context.catalog
-    verb = span.take(f"{CREATE}|ALTER VIEW")
+    verb = span.take(CREATE) or span.take("ALTER VIEW")
     if_missing = span.take("IF NOT EXISTS")
     name = span.take_name()
     head, body = _head_and_query(span)
@@ -62,7 +62,7 @@ def create(span: Span, scope: Scope) -> None:
         context.note_reads(relation.rows)
         return
 
-    layout, generated, declared = _definitions(head, scope)
+    layout, generated, declared = _definitions(head, scope) if head else ([], set(), {})
     are_typed = any(column.type for column in declared.values())
     source = _rows(head, body, scope, (name, layout) if verb.find("RECURSIVE") else None)
     items = (
@@ -85,7 +85,7 @@ def create(span: Span, scope: Scope) -> None:
         table.definition = _object(verb, head, body, scope)
     if model:
         _follow(model, table, head, scope)
-    if parents := head.after("INHERITS").take_group().split():
+    if parents := head and head.after("INHERITS").take_group().split():
         definitions.attach(table, catalog.table(parents[0].take_name()))
     table.change = "OVERWRITE" if verb.find("REPLACE|ALTER") else "CREATE"
     is_empty = span.find("(?:WITH NO) DATA|EMPTY AS") or has_no_rows(body)

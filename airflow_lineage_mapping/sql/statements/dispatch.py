@@ -60,7 +60,7 @@ def run_statement(span: Span, scope: Scope) -> Outcome:
         return _chain(span, scope)
     if "IDENTIFIER" in span.mask:
         span = _with_identifiers(span, scope)
-    if "RETURNING" in span.mask and (found := span.starts(_BEFORE_WITH)):
+    if span.holds("RETURNING") and (found := span.starts(_BEFORE_WITH)):
         query = span.cut(found.end())
         if query.holds(_WRITING_CTE):
             return _with(query, scope, span.cut(0, found.end()))

@@ -68,7 +68,7 @@ def add_filter(span: Span | None, scope: Scope, how: int = FILTER) -> None:
 
 def column_names(span: Span, scope: Scope) -> list[str]:
     """``a, t.b`` gives a and b."""
-    return [scope.context.normal(*entry.take_name()[-1]) for entry in span.split()]
+    return [scope.context.normal(*name[-1]) for name in span.names()]
 
 
 def mention(span: Span, table: Table, scope: Scope) -> None:

@@ -138,8 +138,11 @@ def _column_list(head: Span, table: Table, scope: Scope) -> list[str] | None:
 
 def _names(span: Span, table: Table, scope: Scope) -> list[str]:
     """A dotted entry is ``alias.column``, or a field of a column that the table has."""
-    paths = ([scope.context.normal(*part) for part in entry.take_name()] for entry in span.split())
-    return [path[0] if table.read().find(path[0]) else path[-1] for path in paths]
+    normal = scope.context.normal
+    return [
+        normal(*name[0 if name[1:] and table.read().find(normal(*name[0])) else -1])
+        for name in span.names()
+    ]
 
 
 def _source(body: Span, scope: Scope) -> tuple[Relation, exp.Expr | None, Span]:

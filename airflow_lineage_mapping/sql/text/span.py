@@ -31,7 +31,9 @@ _BRACKET = re.compile(r"[()\[\]{}]")
 _CLOSERS = (")", "]", "}")
 _CASE = re.compile(r"(?:CASE(?<![\w.$@#]CASE)|END(?<![\w.$@#]END))(?![\w$#])")
 _ANGLE = re.compile(r"\b(?:STRUCT|ARRAY|MAP)\s*<(?![>=])|>")
+_NAME_OR_STRING = f"{NAME}|{STRING}"
 _NAME_PIECE = re.compile(rf"{_PART}|\.\.")
+_PLAIN_NAMES = re.compile(r"(?!.*CASE)\w++(?>\s*+,\s*+\w++)*+", re.S)
 _QUERY = re.compile(r"[\s(]*+(?:SELECT|SEL|WITH|VALUES|FROM|TABLE|PIVOT|UNPIVOT)[\s(*'\"]")
 
 
@@ -52,7 +54,10 @@ def _keywords(pattern: str) -> tuple[str, ...] | None:
 def may_match(pattern: str, text: str) -> bool:
     """Looking for plain words is many times faster than a search that finds nothing."""
     keywords = _keywords(pattern)
-    return keywords is None or any(map(text.__contains__, keywords))
+    for keyword in keywords or ():
+        if keyword in text:
+            return True
+    return keywords is None
 
 
 def _hide_nested(text: str, marks: re.Pattern[str], closers: tuple[str, ...]) -> str:
@@ -102,8 +107,8 @@ class Span:
     def cut(self, start: int = 0, end: int | None = None, *, inside: bool = False) -> Span:
         """A part without its outer blanks. Say ``inside`` if it lies within brackets."""
         raw = self.mask[start:end]
-        mask = raw.strip()
-        start += len(raw) - len(raw.lstrip())
+        if (mask := raw.strip()) is not raw:
+            start += len(raw) - len(raw.lstrip())
         end = start + len(mask)
         flat = None if inside or self._flat is None else self._flat[start:end]
         return Span(self.text[start:end], mask, self.offset + start, flat)
@@ -112,13 +117,15 @@ class Span:
         return self.cut(*match.span(group)) if match[group] else words()
 
     def starts(self, pattern: str) -> re.Match[str] | None:
-        return compiled(pattern).match(self.flat)
+        return compiled(pattern).match(self._flat or self.flat)
 
     def find(self, pattern: str) -> re.Match[str] | None:
-        return compiled(pattern).search(self.flat) if may_match(pattern, self.flat) else None
+        flat = self._flat or self.flat
+        return compiled(pattern).search(flat) if may_match(pattern, flat) else None
 
     def find_all(self, pattern: str) -> Iterator[re.Match[str]]:
-        return compiled(pattern).finditer(self.flat)
+        flat = self._flat or self.flat
+        return compiled(pattern).finditer(flat) if may_match(pattern, flat) else iter(())
 
     def holds(self, pattern: str) -> bool:
         """Whether the pattern occurs at any depth."""
@@ -138,6 +145,8 @@ class Span:
 
     def split(self, pattern: str = ",") -> list[Span]:
         """The pieces between the matches, without empty ones."""
+        if not self.mask:
+            return []
         pieces, start = [], 0
         for found in self.find_all(pattern):
             pieces.append(self.cut(start, found.start()))
@@ -173,33 +182,47 @@ class Span:
 
     def skip(self, count: int) -> Span:
         """Consume characters and return them."""
-        taken, rest = self.cut(0, count), self.cut(count)
+        taken = self.cut(0, count)
+        self._drop(count)
+        return taken
+
+    def _drop(self, count: int) -> None:
+        rest = self.cut(count)
         self.text, self.mask, self.offset = rest.text, rest.mask, rest.offset
         self._flat = rest._flat
-        return taken
 
     def take(self, pattern: str) -> Span:
         """Consume a match at the front and return it; without one the result is empty."""
-        found = self.starts(pattern)
-        return self.skip(found.end()) if found else words()
+        found = compiled(pattern).match(self._flat or self.flat)
+        return self.skip(found.end()) if found else Span("", "")
 
     def take_until(self, pattern: str) -> Span:
         found = self.find(pattern)
         return self.skip(found.start() if found else len(self.mask))
 
+    def names(self) -> list[Name]:
+        """The name with which each entry of a list begins."""
+        if _PLAIN_NAMES.fullmatch(self.mask):
+            return [[(word.strip(), False)] for word in self.text.split(",")]
+        return [entry.take_name() for entry in self.split()]
+
     def take_group(self) -> Span:
         """Consume a leading ``(...)`` and return what is inside."""
-        return self.take(GROUP).cut(1, -1, inside=True)
+        return self.take(GROUP).cut(1, -1, inside=True) if self.mask[:1] == "(" else words()
 
     def take_name(self) -> Name:
-        written = self.take(f"{NAME}|{STRING}")
-        if not written:
+        found = self.starts(_NAME_OR_STRING)
+        if not found:
             raise Unreadable(f"A name is missing before '{self.text[:30] or 'the end'}'.")
-        if written.mask[0] == "'":
-            return [(written.text[1:-1], True)]
+        written, mask = self.text[: found.end()], self.mask[: found.end()]
+        self._drop(found.end())
+        if mask.isidentifier():
+            return [(written, False)]
+        if mask[0] == "'":
+            return [(written[1:-1], True)]
         parts: Name = []
-        for piece in _NAME_PIECE.finditer(written.mask):
-            text = written.text[piece.start() : piece.end()]
+        for piece in _NAME_PIECE.finditer(mask):
+            text = written[piece.start() : piece.end()]
             if piece[0][0] == '"':
                 parts.append((text[1:-1].replace(text[-1] * 2, text[-1]), True))
             else:

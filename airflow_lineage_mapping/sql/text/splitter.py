@@ -52,6 +52,7 @@ _DECLARES = (
     r"|LANGUAGE|WITH|COPY)\b)\w+"
 )
 _NO_DECLARATION = "INSERT|UPDATE|DELETE|MERGE INTO|CREATE|DROP|SELECT|WITH|CALL|COPY INTO"
+_NO_CONTROL_FLOW = f"(?:{_NO_DECLARATION})(?! :)|{_TRANSACTION}"
 # SQL*Plus's, psql's, sqlcmd's and SnowSQL's ways to run another file.
 _INCLUDE = re.compile(
     r"(?:@@?|\\I(?:R|NCLUDE\w*+)?(?=\s)|__BOUND__R(?=\s)|!SOURCE|!LOAD)([^\n;]++)"
@@ -147,7 +148,7 @@ class _Splitter:
 
     def steps(self, piece: Span) -> Iterator[Step]:
         """Peel the control flow off the front of what lies between two semicolons."""
-        while piece and not piece.starts(_TRANSACTION):
+        while piece and not piece.starts(_NO_CONTROL_FLOW):
             size = len(piece.mask)
             yield from self._peel(piece)
             if len(piece.mask) == size:
