@@ -15,6 +15,7 @@ from functools import cache
 from typing import NamedTuple
 
 from airflow_lineage_mapping.event.observation import PLACEHOLDER
+from airflow_lineage_mapping.event.vocabulary import COMPRESSED_ENDINGS, DATA_ENDINGS, any_of
 from airflow_lineage_mapping.sql.dialects import traits_of
 
 #: A placeholder that no driver has, for literals that were lifted out of their statement.
@@ -52,7 +53,8 @@ _BEFORE_PATH = re.compile(r"\b(?:from|to|into)\s+$", re.I)
 _BEFORE_VALUE = re.compile(
     r"\b(?:distinct|similar|set\s+[\w.]+|(?:trim|substring|extract|overlay)\s*\(.*)\s+\w+\s+$", re.I
 )
-_PATH = re.compile(r".*/.*|@[\w.$%~]+|[^@]+\.(?:[ct]sv|parquet|\w*json\w*|txt|gz|xlsx)", re.I)
+_ENDING = any_of((*DATA_ENDINGS, *COMPRESSED_ENDINGS, ".txt"))
+_PATH = re.compile(rf".*/.*|@[\w.$%~]+|[^@]+(?:{_ENDING}|\.\w*json\w*)", re.I)
 # In an address: a URL's password and its query, and the password of a connection string.
 _CREDENTIALS = re.compile(
     r"(?<=://)[^/@:]*:[^/]*@|\?[\w-]+=.*(?=.$)|\b(?:passw\w*|pwd)\s*=\s*(?:''.*?''|[^\s;'])*",

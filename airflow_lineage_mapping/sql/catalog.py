@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from functools import cached_property, lru_cache
 
 from airflow_lineage_mapping.event.dataset_id import join_name, split_name
+from airflow_lineage_mapping.event.vocabulary import COMPRESSED_ENDINGS, DATA_ENDINGS
 from airflow_lineage_mapping.sql.dialects import Traits
 from airflow_lineage_mapping.sql.flow import Gap
 from airflow_lineage_mapping.sql.limits import Dynamic
@@ -26,7 +27,7 @@ Parts = tuple[str, ...]
 #: Entries of a search path that hold no lasting table of a user's.
 NO_SCHEMAS = ("$user", "pg_temp", "pg_catalog", "")
 _TEMPORARY_SCHEMAS = {"pg_temp", "_session", "global_temp", "temp", "session"}
-_FILE = re.compile(r"/|\.(?:csv|tsv|parquet|json|jsonl|ndjson|xlsx|gz|zst)$", re.I)
+_FILE_ENDINGS = (*DATA_ENDINGS, *COMPRESSED_ENDINGS)
 _FILE_FORMATS = {"parquet", "delta", "csv", "json", "orc", "avro", "text", "binaryfile"}
 _NOT_A_NAME = re.compile(
     rf"{UNKNOWN}|{BOUND}|{UNPARSED}|\*\*\*|^\?\w*$|\$[{{(]|&&\w|^&\w|\{{\{{", re.I
@@ -202,7 +203,8 @@ class Catalog:
             return False
         if last.startswith("@"):
             return traits.stages
-        return "://" in last or (traits.quoted_files and _FILE.search(last) is not None)
+        is_path = "/" in last or last.lower().endswith(_FILE_ENDINGS)
+        return "://" in last or (traits.quoted_files and is_path)
 
     def _find_temporary(self, name: Name, parts: Parts) -> Table | None:
         table = self._temporary.get(parts[-1].lower())

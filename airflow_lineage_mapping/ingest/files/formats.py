@@ -12,6 +12,7 @@ from enum import Enum, auto
 from typing import Any
 
 from airflow_lineage_mapping.event.access import MAX_EVENT_BYTES, decode
+from airflow_lineage_mapping.event.vocabulary import JSON_ENDINGS
 from airflow_lineage_mapping.ingest.files.json_values import JsonValues
 from airflow_lineage_mapping.ingest.files.sources import Source
 from airflow_lineage_mapping.problems import Problem
@@ -20,7 +21,6 @@ from airflow_lineage_mapping.spool.log_fallback import MARKER, from_log_line
 _JSON_START = re.compile(r"[\s\[\x1e\ufeff]*[{\]]|\s*\Z")
 _LINE_OF_EVENT = re.compile(r'^\{\s*"event(Time|Type)"', re.MULTILINE)
 _CSV_HEADING = re.compile(r"(source|target)[\W_]*columns", re.IGNORECASE)
-_JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 # Matillion's polling response and ours; Marquez's; Airflow 3's API for logs.
 _LISTS = ("results", "events", "content")
 
@@ -35,7 +35,7 @@ def format_of(source: Source) -> Format:
     head = source.head_text
     if source.named and source.suffix == ".csv":
         return Format.CSV
-    if _JSON_START.match(head) or source.suffix in _JSON_SUFFIXES:
+    if _JSON_START.match(head) or source.suffix in JSON_ENDINGS:
         return Format.JSON
     if source.suffix != ".log" and _CSV_HEADING.search(head, 0, 4096):
         return Format.CSV

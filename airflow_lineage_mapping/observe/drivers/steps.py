@@ -6,6 +6,8 @@ import enum
 import re
 from typing import NamedTuple
 
+from airflow_lineage_mapping.event.vocabulary import TRANSACTION, TRANSACTION_MODES
+
 
 class Kind(enum.Enum):
     BEGIN = enum.auto()
@@ -25,10 +27,10 @@ class Step(NamedTuple):
     text: str
 
 
-_WORK = r"(?:\s+(?:work|tran|transaction))?"
+_WORK = rf"(?:\s+(?:{TRANSACTION}))?"
 _CONTROLS = {
     Kind.BEGIN: rf"(?:begin{_WORK}|start\s+transaction)"
-    r"(?:\s+(?:isolation|read|deferred|immediate|exclusive|name|with)\b[\w\s,]*)?",
+    rf"(?:\s+(?:{TRANSACTION_MODES}|with)\b[\w\s,]*)?",
     Kind.ROLLBACK_TO: rf"rollback{_WORK}\s+to\s+(?:savepoint\s+)?(?P<to>\S+)",
     Kind.SAVEPOINT: r"(?:savepoint|save\s+tran\w*)\s+(?P<name>\S+)",
     Kind.COMMIT: rf"(?:commit|end){_WORK}(?:\s+and\s+no\s+chain)?",

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from airflow_lineage_mapping.event.observation import Rows
+from airflow_lineage_mapping.event.vocabulary import DATA_ENDINGS, DELIMITED_ENDINGS, JSON_ENDINGS
 from airflow_lineage_mapping.observe.audit import on_event
 from airflow_lineage_mapping.observe.recorder import Recorder
 from airflow_lineage_mapping.observe.rows.sample import Sample
@@ -22,10 +23,9 @@ from airflow_lineage_mapping.observe.rows.tracker import RowTracker, Stream
 if TYPE_CHECKING:
     from airflow_lineage_mapping.observe.rows.text import Parsed
 
-_DELIMITED = ("csv", "tsv", "psv", "tab", "dat", "txt")
-_JSON = ("json", "jsonl", "ndjson")
-_OTHER = ("parquet", "avro", "orc", "xlsx", "xls", "feather", "arrow", "pkl", "pickle", "xml")
-_ENDINGS = tuple(f".{e}{z}" for e in (*_DELIMITED, *_JSON, *_OTHER) for z in ("", ".gz"))
+_DELIMITED = (*DELIMITED_ENDINGS, ".psv", ".tab", ".dat", ".txt")
+_OTHER = (".feather", ".arrow", ".pkl", ".pickle", ".xml")
+_ENDINGS = tuple({f"{e}{z}" for e in (*DATA_ENDINGS, *_DELIMITED, *_OTHER) for z in ("", ".gz")})
 _MOST_SAMPLED = 200
 _UNFINISHED = (".tmp", ".part", ".partial", ".temp")
 #: A file with one of these endings is as likely to hold settings, so it counts only with an edge.
@@ -198,11 +198,11 @@ def _sample_written(tracker: RowTracker, name: str) -> None:
 def _sample(tracker: RowTracker, stream: Stream, name: str) -> None:
     from airflow_lineage_mapping.observe.rows import text
 
-    ending = name.lower().removesuffix(".gz").rpartition(".")[2]
+    ending = "." + name.lower().removesuffix(".gz").rpartition(".")[2]
     tracker.files_sampled += 1
-    is_text = ending in (*_DELIMITED, *_JSON) or _is_bare(name)
+    is_text = ending in (*_DELIMITED, *JSON_ENDINGS) or _is_bare(name)
     if is_text and tracker.files_sampled <= _MOST_SAMPLED and (data := start_of(name)):
-        parsed = text.json_rows(data) if ending in _JSON else text.delimited(data)
+        parsed = text.json_rows(data) if ending in JSON_ENDINGS else text.delimited(data)
         if not any(parsed.columns) and parsed.rows and _is_header(tracker, tuple(parsed.rows[0])):
             parsed = text.Parsed(tuple(parsed.rows[0]), parsed.rows[1:])
         _describe(stream, parsed, len(data), max(Path(name).stat().st_size, len(data)))

@@ -12,6 +12,7 @@ from msgspec.structs import asdict
 from airflow_lineage_mapping.event.column_edge import Basis
 from airflow_lineage_mapping.event.gap import Gap
 from airflow_lineage_mapping.event.observation import Link, Observation, Write
+from airflow_lineage_mapping.event.vocabulary import JSON_ENDINGS
 from airflow_lineage_mapping.observe.recorder import Recorder
 from airflow_lineage_mapping.observe.rows import matching
 from airflow_lineage_mapping.observe.rows.matching import Claim, Table
@@ -19,7 +20,6 @@ from airflow_lineage_mapping.observe.rows.tracker import MAX_STREAMS, RowTracker
 
 #: After this much CPU time, equal values are no longer looked for, and those columns are gaps.
 _MOST_SECONDS = 2.0
-_GUESSED_ENDINGS = (".json", ".jsonl", ".ndjson")
 _TOO_MANY = Gap(
     f"The task read or wrote rows in more than {MAX_STREAMS} places. The rest were not followed.",
     "Split the task into several.",
@@ -46,7 +46,7 @@ def _drop_doubtful_names(seen: Observation, reads: list[Table]) -> None:
     for number, read in enumerate(seen.reads):
         if read.statement is None and number not in linked:
             read.columns, read.entry = ("",) * len(read.columns), None
-    named = [one for one in seen.writes if one.xcom or (one.file or "").endswith(_GUESSED_ENDINGS)]
+    named = [one for one in seen.writes if one.xcom or (one.file or "").endswith(JSON_ENDINGS)]
     names = {name for write in named for name in (*write.columns, write.entry) if name}
     cells = (value for read in reads if names for row in read.kept for value in row[1])
     values = names.intersection(value for value in cells if type(value) is str)

@@ -13,6 +13,7 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Literal, NamedTuple
 
+from airflow_lineage_mapping.event.vocabulary import TRANSACTION, TRANSACTION_MODES
 from airflow_lineage_mapping.sql.dialects import Traits
 from airflow_lineage_mapping.sql.text.span import BLANKS, GROUP, NAME, WORD, Span, compiled
 from airflow_lineage_mapping.sql.text.transact import transact_statements
@@ -22,15 +23,13 @@ ROUTINE = (
     r"(?:(?:DEFINER = \S+|(?:NON)?EDITIONABLE|SECURE|TEMP|TEMPORARY|TABLE|CONSTRAINT) )*"
     r"(?P<kind>PROCEDURE|PROC|FUNCTION|TRIGGER|PACKAGE|TYPE BODY|MACRO|EVENT|TASK|RULE)"
 )
-_BEGIN = r"BEGIN(?! (?:;|\Z|TRANSACTION\b|TRAN\b|WORK\b|DISTRIBUTED\b))"
+_WORK = f"{TRANSACTION.upper()}|DISTRIBUTED"
+_BEGIN = rf"BEGIN(?! (?:;|\Z|(?:{_WORK})\b))"
 _BLOCK_MARK = (
     rf"{_BEGIN}|CASE|END(?> CASE)?+(?! (?:IF|LOOP|WHILE|REPEAT|FOR)\b)|[;()]"
     r"|(?P<nested>PROCEDURE|FUNCTION)(?=[^;]{1,2000}?\b[IA]S\b)"
 )
-_TRANSACTION = (
-    r"BEGIN (?:\Z|(?:TRANSACTION|TRAN|WORK|DISTRIBUTED|ISOLATION|READ|NAME|DEFERRED|IMMEDIATE"
-    r"|EXCLUSIVE)\b)"
-)
+_TRANSACTION = rf"BEGIN (?:\Z|(?:{_WORK}|{TRANSACTION_MODES.upper()})\b)"
 _CONDITION = r"(?:SQLSTATE (?:VALUE )?'~*'|NOT FOUND|\w++)"
 _NOISE = (
     rf"<< \w+ >>|\w+ :(?= (?:BEGIN|LOOP|WHILE|REPEAT|FOR)\b)|/|LOOP|REPEAT"

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from airflow_lineage_mapping.event.observation import Connection
+from airflow_lineage_mapping.event.vocabulary import TRANSACTION
 from airflow_lineage_mapping.observe.commands.shell.values import (
     DATA_FILE,
     UNKNOWN,
@@ -27,9 +28,9 @@ _FILE_LITERAL = re.compile(
 _QUERY = re.compile(r"\s*select\b|\s*with\b(?!.*\b(?:insert|update|delete|merge)\b)", re.I | re.S)
 # END is kept as well, since it may close the body of a trigger.
 _TRANSACTION = re.compile(
-    r"""\s*(?: (?P<begin>begin(?!\s+atomic)|start\s+transaction)[\w\s,]{0,60}
+    rf"""\s*(?: (?P<begin>begin(?!\s+atomic)|start\s+transaction)[\w\s,]{{0,60}}
             | (?:commit|(?P<end>end)|(?P<rollback>rollback|abort))
-              (?:\s+(?:work|transaction))?\s* )""",
+              (?:\s+(?:{TRANSACTION}))?\s* )""",
     re.I | re.X,
 )
 _BY_POSITION = re.compile(r"\s*(?:load\s+data\b|copy\s+[^\s(]+\s*(?:\([^)]*\)\s*)?from\s)", re.I)

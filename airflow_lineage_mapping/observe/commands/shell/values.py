@@ -7,14 +7,14 @@ import re
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
+from airflow_lineage_mapping.event.vocabulary import COMPRESSED_ENDINGS, DATA_ENDINGS, any_of
+
 #: Stands in a text for a piece that only running the script would tell, such as ``$(date)``.
 UNKNOWN = "\ufffc"
 #: Stands for what the task itself feeds to the process, which is known only when that has ended.
 TASK_INPUT = "\ufffb"
 MAX_FILE_BYTES = 4_000_000
-DATA_FILE = re.compile(
-    r"\.(?:[ct]sv|parquet|(?:nd)?jsonl?|avro|orc|xlsx?)(?:\.(?:gz|zst|bz2))?$", re.I
-)
+DATA_FILE = re.compile(f"{any_of(DATA_ENDINGS)}{any_of(COMPRESSED_ENDINGS)}?$", re.I)
 
 
 class Unreadable(Exception):

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from hashlib import blake2b
 
+from airflow_lineage_mapping.event.vocabulary import TRANSACTION
 from airflow_lineage_mapping.sql import traits_of
 from airflow_lineage_mapping.sql.limits import Deadline, Exhausted
 from airflow_lineage_mapping.sql.text.lexer import read_script
@@ -25,7 +26,7 @@ _SESSION = re.compile(r"(?:use|set|reset|alter session)\b")
 _MOVES_SESSION = re.compile(r"use |(?:set|alter session set) [\w ]*(?:search_path|schema|catalog)")
 _NO_LINEAGE = re.compile(
     r"(?:show|describe|desc|pragma|commit|rollback|savepoint|release)\b"
-    r"|(?:begin|start|end)(?: (?:transaction|tran|work)\b[\w ,]*)?$"
+    rf"|(?:begin|start|end)(?: (?:{TRANSACTION})\b[\w ,]*)?$"
 )
 _ABOUT_SESSION = re.compile(
     r"select (?>(?:\d+|@@[\w.]+|(?:pg_catalog\.)?(?:current_\w+|session_user|user|version|database"
