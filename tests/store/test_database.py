@@ -15,7 +15,7 @@ from airflow_lineage_mapping.store.write.event_log import (
     raw_bodies,
 )
 from airflow_lineage_mapping.store.write.stored_state import StoredMemory
-from tests.store.support import Lab, config_for, differences_from_the_code, task
+from tests.store.support import Lab, config_for, task
 from tests.support.services import free_port
 
 OPEN = """
@@ -30,23 +30,37 @@ print("alembic" in sys.modules)
 """
 
 
-def test_the_migrations_make_the_tables_that_the_code_expects(lab):
-    with lab.store.read() as connection:
-        assert differences_from_the_code(connection) == []
-        found = sqlalchemy.inspect(connection)
-        for name, table in migrate.all_tables().tables.items():
-            spelt = [
-                (c["name"], c["type"].compile(connection.dialect)) for c in found.get_columns(name)
-            ]
-            wanted = [(c.name, c.type.compile(connection.dialect)) for c in table.columns]
-            assert [(n, t.split()[0]) for n, t in spelt] == [(n, t.split()[0]) for n, t in wanted]
-            assert (
-                found.get_pk_constraint(name)["constrained_columns"]
-                == table.primary_key.columns.keys()
-            )
+_POSTGRES_SCHEMA = """
+SELECT table_name, concat_ws(' ', column_name, data_type, character_maximum_length,
+                             collation_name, is_nullable, column_default), ordinal_position
+  FROM information_schema.columns WHERE table_schema = 'public'
+UNION ALL SELECT tablename, indexdef, 0 FROM pg_indexes WHERE schemaname = 'public'
+UNION ALL SELECT conname, pg_get_constraintdef(oid), 0 FROM pg_constraint
+  WHERE starts_with(conname, 'lineage')
+UNION ALL SELECT sequence_name, data_type, 0 FROM information_schema.sequences
+ORDER BY 1, 3, 2
+"""
+_SQLITE_SCHEMA = "SELECT name, sql FROM sqlite_master ORDER BY tbl_name, rowid"
 
 
-def test_of_several_processes_that_open_a_new_store_one_migrates_it(tmp_path, new_url):
+def everything_in(store):
+    with store.read() as connection:
+        schema = connection.exec_driver_sql(_SQLITE_SCHEMA if store.file else _POSTGRES_SCHEMA)
+        return ["".join(" ".join(map(str, row)).split()) for row in schema], {
+            name: connection.exec_driver_sql(f"SELECT * FROM {name}").all()
+            for name in sqlalchemy.inspect(connection).get_table_names()
+        }
+
+
+def test_a_new_store_is_what_the_migrations_would_make(tmp_path, new_url, request, monkeypatch):
+    other_url = new_url and request.getfixturevalue("postgres").create_database()
+    with Store.open(config_for(tmp_path / "new", new_url)) as new:
+        monkeypatch.setattr(migrate, "_create", migrate._upgrade)
+        with Store.open(config_for(tmp_path / "migrated", other_url)) as migrated:
+            assert everything_in(new) == everything_in(migrated)
+
+
+def test_of_several_processes_that_open_a_new_store_one_makes_it(tmp_path, new_url):
     command = [sys.executable, "-c", OPEN, tmp_path, new_url or ""]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     openers = [subprocess.Popen(command, **pipes) for _ in range(3)]
@@ -54,7 +68,7 @@ def test_of_several_processes_that_open_a_new_store_one_migrates_it(tmp_path, ne
         opener.stdout.readline()
     for opener in openers:
         opener.stdin.close()
-    assert sorted(opener.stdout.read().strip() for opener in openers) == ["False", "False", "True"]
+    assert [opener.stdout.read().strip() for opener in openers] == ["False"] * 3, "Alembic loaded"
     assert [opener.wait() for opener in openers] == [0, 0, 0]
     with Store.open(config_for(tmp_path, new_url)) as store, store.read() as connection:
         assert inbox.count(connection) == 3

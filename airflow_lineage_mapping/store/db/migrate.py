@@ -1,7 +1,7 @@
 """Make the store's tables, or bring them up to this release's.
 
-Opening a store that is current costs one query and does not load Alembic. To change a table, add a
-file to ``migrations/versions`` with the next number, raise ``REVISION``, and save a store with
+Only a store of an earlier release loads Alembic. To change a table, add a file to
+``migrations/versions`` with the next number, raise ``REVISION``, and save a store with
 ``python -m tests.formats.write``.
 """
 
@@ -13,9 +13,10 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from sqlalchemy import MetaData
+from sqlalchemy import Column, MetaData, PrimaryKeyConstraint, String, Table, inspect
 from sqlalchemy.engine import Connection
 from sqlalchemy.exc import DBAPIError
+from sqlalchemy.schema import CreateIndex, CreateTable
 
 from airflow_lineage_mapping import __version__
 from airflow_lineage_mapping.problems import Problem, UserError
@@ -28,6 +29,14 @@ if TYPE_CHECKING:
 REVISION = "0005"
 # Alembic's usual table is Airflow's, when the two share a database.
 VERSION_TABLE = "lineage_version"
+
+# Between two equal indexes SQLite chooses by the order in which they were made. The migrations
+# make a table's indexes in the order of their names, and these after the others.
+_LATER_INDEXES = {
+    "lineage_datasets_definition_key",
+    "lineage_definitions_namespace_name",
+    "lineage_jobs_hides_tables",
+}
 
 # Alembic keeps the migration that is under way in module variables.
 _ONE_MIGRATION = threading.Lock()
@@ -50,6 +59,9 @@ def bring_up_to_date(store: Store) -> None:
                 connection.exec_driver_sql("PRAGMA auto_vacuum = INCREMENTAL")
                 connection.exec_driver_sql("PRAGMA journal_mode = WAL")
         with _ONE_MIGRATION, store.write() as connection:
+            if not inspect(connection).has_table(VERSION_TABLE):
+                _create(connection)
+                return
             _upgrade(connection)
             # The graph is derived from what runs reported, so a migration need not convert it.
             import_module("airflow_lineage_mapping.store.write.graph").rebuild(connection)
@@ -67,6 +79,22 @@ def _is_current(store: Store) -> bool:
         )
         raise UserError(Problem(cause, "upgrade the package here too, or use another store."))
     return found == REVISION
+
+
+def _create(connection: Connection) -> None:
+    """Make what the migrations would make of an empty database. A test compares the two."""
+    version = Table(
+        VERSION_TABLE,
+        MetaData(),
+        Column("version_num", String(32), nullable=False),
+        PrimaryKeyConstraint("version_num", name=f"{VERSION_TABLE}_pkc"),
+    )
+    for table in (version, *all_tables().tables.values()):
+        connection.execute(CreateTable(table))
+        for index in sorted(table.indexes, key=lambda i: (i.name in _LATER_INDEXES, str(i.name))):
+            connection.execute(CreateIndex(index))
+    connection.execute(tables.head.insert(), {"id": 1, "last_event_id": 0})
+    connection.execute(version.insert(), {"version_num": REVISION})
 
 
 def _upgrade(connection: Connection) -> None:
