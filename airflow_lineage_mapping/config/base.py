@@ -30,14 +30,15 @@ _TEXT_OR_NUMBER = WithJsonSchema({"type": ["string", "number"]})
 
 
 class Model(BaseModel):
-    """Frozen, and an unknown key is an error. A docstring under a field reaches the JSON Schema."""
+    """Frozen, and an unknown key is an error. schema.py publishes the docstring under a field."""
 
     model_config = ConfigDict(
         frozen=True,
         extra="forbid",
         coerce_numbers_to_str=True,
         hide_input_in_errors=True,
-        use_attribute_docstrings=True,
+        # Only the outermost model is built, and only once it is used.
+        defer_build=True,
     )
 
 
@@ -75,7 +76,7 @@ def _size(value: object) -> int:
     return int(float(number) * (1024 if binary else 1000) ** power)
 
 
-def _absolute(path: Path, info: ValidationInfo) -> Path:
+def absolute(path: Path, info: ValidationInfo) -> Path:
     base_dir: Path = (info.context or {}).get("base_dir") or Path.cwd()
     try:
         return base_dir / path.expanduser()
@@ -102,5 +103,5 @@ def _pattern(value: object) -> re.Pattern[str]:
 Text = Annotated[str, StringConstraints(min_length=1)]
 Duration = Annotated[timedelta, BeforeValidator(_duration), _TEXT_OR_NUMBER]
 Size = Annotated[int, BeforeValidator(_size), _TEXT_OR_NUMBER]
-ConfigPath = Annotated[Path, AfterValidator(_absolute), WithJsonSchema({"type": "string"})]
+ConfigPath = Annotated[Path, AfterValidator(absolute), WithJsonSchema({"type": "string"})]
 Pattern = Annotated[re.Pattern[str], PlainValidator(_pattern), WithJsonSchema({"type": "string"})]

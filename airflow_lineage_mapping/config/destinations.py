@@ -16,7 +16,6 @@ from pydantic import (
     BeforeValidator,
     Field,
     SecretStr,
-    TypeAdapter,
     ValidationInfo,
     model_validator,
 )
@@ -29,6 +28,7 @@ from airflow_lineage_mapping.config.base import (
     Pattern,
     Size,
     Text,
+    absolute,
 )
 
 ProfileName = Literal[
@@ -101,8 +101,7 @@ def _header_value(text: str) -> str:
 def _location(text: str, info: ValidationInfo) -> str:
     if "://" in text and not text.startswith("file://"):
         return text
-    local = text.removeprefix("file://")
-    return str(TypeAdapter(ConfigPath).validate_python(local, context=info.context))
+    return str(absolute(Path(text.removeprefix("file://")), info))
 
 
 def _positive(duration: timedelta) -> timedelta:
@@ -196,7 +195,7 @@ class HttpEndpoint(Model):
     """The whole endpoint, such as https://catalog.example.com/api/v1/lineage."""
     auth: Auth | None = None
     headers: dict[HeaderName, HeaderValue] = Field(default_factory=dict, repr=False)
-    tls: Tls = Tls()
+    tls: Tls = Field(default_factory=Tls)
     proxy: Annotated[str, AfterValidator(_proxy)] | None = Field(None, repr=False)
     """Default: the HTTPS_PROXY, HTTP_PROXY, ALL_PROXY and NO_PROXY variables."""
     gzip: bool = False
@@ -215,7 +214,7 @@ class Filter(Model):
 
 
 class _Queued(Model):
-    filter: Filter = Filter()
+    filter: Filter = Field(default_factory=Filter)
     profile: ProfileName | None = None
     """Shape events so that this catalog shows their lineage."""
     level: Literal["task", "dag"] = "task"

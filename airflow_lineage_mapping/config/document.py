@@ -32,13 +32,21 @@ MAX_DEPTH = 40
 MAX_ALIASED_VALUES = 200_000
 INLINE = "airflow.cfg [openlineage] transport"
 
-_WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
+
+def _in_each_case(**words: bool | None) -> dict[str, bool | None]:
+    cases = (str.lower, str.title, str.upper)
+    return {case(word): value for word, value in words.items() for case in cases}
+
+
+_WORDS = _in_each_case(true=True, false=False, null=None) | {"~": None, "": None}
 # A transport's keys have no types of ours, so they are read as the OpenLineage client reads them.
-_TRANSPORT_WORDS = {**_WORDS, "yes": True, "on": True, "no": False, "off": False}
+_TRANSPORT_WORDS = _WORDS | _in_each_case(yes=True, on=True, no=False, off=False)
 _NUMBER = re.compile(r"-?[0-9]{1,18}(\.[0-9]+)?")
-_PLAIN_TAGS = re.compile(
-    r"tag:yaml.org,2002:(str|int|bool|float|null|timestamp|merge|value|yaml|seq|map)"
-)
+_UNTAGGED = "?"
+_PLAIN_TAGS = {_UNTAGGED} | {
+    f"tag:yaml.org,2002:{name}"
+    for name in "str int bool float null timestamp merge value yaml seq map".split()  # noqa: SIM905
+}
 _CURLY_QUOTES = ("\u201c", "\u201d", "\u2018", "\u2019")
 _QUOTE_IT = "put the value in single quotes."
 _SYNTAX_FIXES = {
@@ -81,6 +89,11 @@ def key_label(path: KeyPath) -> str:
     """``rules[2].prefix``, counting from 1 as people do."""
     steps = (f"[{step + 1}]" if isinstance(step, int) else f".{step}" for step in path)
     return "".join(steps).removeprefix(".")
+
+
+def read_text(text: str) -> dict[str, Any]:
+    """For a file of our own."""
+    return _Reader(Document()).read(text)
 
 
 def read_document(settings: Settings) -> Document:
@@ -137,6 +150,27 @@ def _report_if_unset(document: Document, path: KeyPath, variable: re.Match[str])
         document.reject(path, f"the environment variable {name} is not set.", fix)
 
 
+class _TooDeep(Exception):
+    pass
+
+
+class _Composer(YamlLoader):  # type: ignore[misc, valid-type]
+    """It recurses in C, where too deep a file would end the process. It guesses no types."""
+
+    _depth = 0
+
+    def descend_resolver(self, parent: yaml.Node | None, index: object) -> None:
+        if self._depth > MAX_DEPTH:
+            raise _TooDeep(parent)
+        self._depth += 1
+
+    def ascend_resolver(self) -> None:
+        self._depth -= 1
+
+    def resolve(self, kind: type, value: str | None, implicit: object) -> str:
+        return _UNTAGGED
+
+
 class _Reader:
     """Turns YAML's nodes into values, noting their lines."""
 
@@ -149,8 +183,11 @@ class _Reader:
         if pasted := _no_break_spaces(self._document.file, text):
             raise UserError(*pasted)
         try:
-            self._check_depth(hidden := hide_variables(text))
-            roots = [n for n in yaml.compose_all(hidden, YamlLoader) if not n.tag.endswith(":null")]
+            documents = yaml.compose_all(hide_variables(text), _Composer)
+            roots = [root for root in documents if not _is_null(root)]
+        except _TooDeep as error:
+            cause = f"this is nested over {MAX_DEPTH} deep."
+            raise self._stop(error.args[0], cause, "flatten it.") from None
         except yaml.YAMLError as error:
             raise UserError(*_syntax_problems(self._document.file, text, error)) from None
         if not roots:
@@ -164,15 +201,6 @@ class _Reader:
         self._document.lines[()] = root.start_mark.line + 1
         return self._mapping(root, ())
 
-    def _check_depth(self, text: str) -> None:
-        """Composing recurses in C, where too deep a file would end the process."""
-        depth = 0
-        for event in yaml.parse(text, YamlLoader):
-            depth += isinstance(event, yaml.CollectionStartEvent)
-            depth -= isinstance(event, yaml.CollectionEndEvent)
-            if depth > MAX_DEPTH:
-                raise self._stop(event, f"this is nested over {MAX_DEPTH} deep.", "flatten it.")
-
     def _value(self, node: yaml.Node, path: KeyPath) -> Any:
         self._aliased += node in self._seen
         self._seen.add(node)
@@ -180,7 +208,7 @@ class _Reader:
             cause = f"aliases expand to more than {MAX_ALIASED_VALUES:,} values, or too deep."
             fix = "remove aliases that hold other aliases."
             raise UserError(self._document.problem(path[:1], cause, fix))
-        if not _PLAIN_TAGS.fullmatch(node.tag):
+        if node.tag not in _PLAIN_TAGS:
             self._document.reject(path, "YAML tags (!) are not supported.", _QUOTE_IT)
         if isinstance(node, yaml.ScalarNode):
             return self._scalar(node, path)
@@ -194,7 +222,7 @@ class _Reader:
         text = node.value
         if not node.style and text.startswith(_CURLY_QUOTES):
             self._document.reject(path, "these quotes are curly.", "type straight ones: ' or \".")
-        if (written := reveal_variables(text)) != text:
+        if not text.isascii() and (written := reveal_variables(text)) != text:
             if path[0] in self._document.inline:
                 return None
             return _expanded(self._document, path, written)
@@ -203,7 +231,7 @@ class _Reader:
         if number := _NUMBER.fullmatch(text):
             value = float(text) if number[1] else int(text)
             return value if str(value) == text else text
-        return (_TRANSPORT_WORDS if "transport" in path else _WORDS).get(text.lower(), text)
+        return (_TRANSPORT_WORDS if "transport" in path else _WORDS).get(text, text)
 
     def _mapping(self, node: yaml.MappingNode, path: KeyPath) -> dict[str, Any]:
         entries: dict[str, Any] = {}
@@ -211,7 +239,7 @@ class _Reader:
         for name, value in node.value:
             if not isinstance(name, yaml.ScalarNode):
                 raise self._stop(name, "a key must be text.", f"if this is a value, {_QUOTE_IT}")
-            key = reveal_variables(name.value)
+            key = name.value if name.value.isascii() else reveal_variables(name.value)
             place = (*path, key)
             first = lines.get(place)
             lines[place] = name.start_mark.line + 1
@@ -230,6 +258,12 @@ class _Reader:
     def _stop(self, place: Any, cause: str, fix: str) -> UserError:
         problem = Problem(cause, fix, self._document.file, place.start_mark.line + 1)
         return UserError(*self._document.problems, problem)
+
+
+def _is_null(node: yaml.Node) -> bool:
+    if not isinstance(node, yaml.ScalarNode) or node.tag != _UNTAGGED:
+        return bool(node.tag.endswith(":null"))
+    return not node.style and _WORDS.get(node.value, True) is None
 
 
 def _no_break_spaces(file: str | None, text: str) -> list[Problem]:

@@ -8,10 +8,10 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from airflow_lineage_mapping.collector import collector_paused
 from airflow_lineage_mapping.config.destinations import default_destinations
 from airflow_lineage_mapping.config.document import Document, key_label, read_document
 from airflow_lineage_mapping.config.endpoints import claims_of, ties
-from airflow_lineage_mapping.config.messages import Translator
 from airflow_lineage_mapping.config.model import Config
 from airflow_lineage_mapping.config.rules import DataSource
 from airflow_lineage_mapping.problems import Problem, UserError
@@ -19,9 +19,10 @@ from airflow_lineage_mapping.settings import Settings
 
 
 def load_config(settings: Settings) -> Config:
-    document = read_document(settings)
-    settings.require_content()
-    return validate(document, settings)
+    with collector_paused():
+        document = read_document(settings)
+        settings.require_content()
+        return validate(document, settings)
 
 
 def validate(document: Document, settings: Settings) -> Config:
@@ -32,6 +33,8 @@ def validate(document: Document, settings: Settings) -> Config:
     try:
         config = Config.model_validate(data, context=context)
     except ValidationError as error:
+        from airflow_lineage_mapping.config.messages import Translator
+
         problems += Translator(document, Config.model_json_schema()).problems(error)
     problems += _ties(document, config.data_sources if config else _readable_sources(context))
     if config and not problems and config.state_dir != settings.state_dir:

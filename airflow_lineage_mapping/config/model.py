@@ -21,7 +21,6 @@ from airflow_lineage_mapping.config.base import (
 from airflow_lineage_mapping.config.destinations import Destination, HttpEndpoint
 from airflow_lineage_mapping.config.rules import DataSource, Exclusion, Rewrite, Rule, RuleTest
 from airflow_lineage_mapping.config.technologies import Technology
-from airflow_lineage_mapping.sql import DIALECTS, dialect_for
 
 
 def _store_url(url: str) -> str:
@@ -34,6 +33,8 @@ def _store_url(url: str) -> str:
 
 
 def _dialect(name: str) -> str:
+    from airflow_lineage_mapping.sql import DIALECTS, dialect_for
+
     if dialect_for(name) is None:
         raise Unknown("dialect", name, DIALECTS, f"use one of: {', '.join(DIALECTS)}")
     return name
@@ -127,12 +128,12 @@ class Config(Model):
     """The host's disk ends with the task, so the task waits for delivery. Default: by executor."""
     flush_timeout: Duration = timedelta(seconds=30)
     """The longest that a task on a disposable host waits."""
-    relay: Relay = Relay()
+    relay: Relay = Field(default_factory=Relay)
     retention: Duration = timedelta(days=30)
     """How long delivered events stay in the store."""
     disk_limit: Annotated[Size, AfterValidator(_roomy)] = 10 * 1000**3
     """The store's size above which the oldest delivered events are deleted early."""
-    hub: Hub = Hub()
+    hub: Hub = Field(default_factory=Hub)
     technologies: dict[str, Technology] = Field(default_factory=dict)
     """Your own technologies: how their names divide into assets."""
     data_sources: dict[str, DataSource] = Field(default_factory=dict)
@@ -147,7 +148,7 @@ class Config(Model):
     """Tags for columns. They follow a column's value downstream."""
     tests: list[RuleTest] = Field(default_factory=list)
     """What names must map to. `lineage-mapping check` runs them."""
-    observe: Observe = Observe()
+    observe: Observe = Field(default_factory=Observe)
     """What is observed inside a task's process. Every part is on by default."""
     sql_defaults: list[SqlDefault] = Field(default_factory=list)
     """Where the SQL of jobs runs, for events that do not say."""

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import ast
+import inspect
 import json
+from itertools import pairwise
 from typing import Any
 
+from airflow_lineage_mapping.config.base import Model
 from airflow_lineage_mapping.config.model import Config
 
 _VARIABLE = {"type": "string", "pattern": r"\$\{"}
@@ -13,7 +17,9 @@ _DROPPED = ("title", "default", "discriminator", "format", "writeOnly")
 
 
 def schema_text() -> str:
-    schema = _widened(Config.model_json_schema())
+    schema = Config.model_json_schema()
+    _describe(Model, {**schema["$defs"], "Config": schema}, {})
+    schema = _widened(schema)
     del schema["required"]
     for name in ("Endpoint", "Level"):
         schema["$defs"][name]["type"] = ["object", "string"]
@@ -27,6 +33,21 @@ def schema_text() -> str:
         "type": ["object", "null"],
     }
     return json.dumps(schema | head, indent=2, sort_keys=True) + "\n"
+
+
+def _describe(model: type[Model], schemas: dict[str, Any], inherited: dict[str, str]) -> None:
+    """Add the docstring under each field. pydantic would read them all at every start."""
+    [definition] = ast.parse(inspect.getsource(model)).body
+    texts = dict(inherited)
+    for pair in pairwise(ast.iter_child_nodes(definition)):
+        match pair:
+            case ast.AnnAssign(ast.Name(name)), ast.Expr(ast.Constant(str(text))):
+                texts[name] = text
+    for name, key in schemas.get(model.__name__, {}).get("properties", {}).items():
+        if name in texts:
+            key["description"] = texts[name]
+    for derived in model.__subclasses__():
+        _describe(derived, schemas, texts)
 
 
 def _widened(node: Any) -> Any:

@@ -8,11 +8,10 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Annotated, Literal
 
-import yaml
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator
 
 from airflow_lineage_mapping.config.base import Invalid, Model, Text
-from airflow_lineage_mapping.settings import YamlLoader
+from airflow_lineage_mapping.config.document import read_text
 
 Scope = Literal["dataset", "job"]
 
@@ -145,4 +144,4 @@ class BuiltIns(Model):
 @cache
 def built_ins() -> BuiltIns:
     text = Path(__file__).with_suffix(".yaml").read_text("utf-8")
-    return BuiltIns.model_validate(yaml.load(text, YamlLoader))
+    return BuiltIns.model_validate(read_text(text))
