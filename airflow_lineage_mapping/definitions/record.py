@@ -5,6 +5,7 @@ from __future__ import annotations
 import enum
 
 import msgspec
+from msgspec.structs import replace
 
 from airflow_lineage_mapping.event.dataset_id import DatasetId
 
@@ -60,7 +61,7 @@ class Source(enum.StrEnum):
     SCAN = "scan"
 
 
-class Column(msgspec.Struct, frozen=True, omit_defaults=True):
+class Column(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     name: str
     type: str | None = None
     description: str | None = None
@@ -113,3 +114,7 @@ class Definition(msgspec.Struct, frozen=True, omit_defaults=True):
         """All that lineage can depend on."""
         structure = (self.kind, self.column_names, self.complete, self.dropped)
         return (*structure, self.body, self.search_path, self.parent, self.location, self.built_ins)
+
+    def confirms(self, other: Definition) -> bool:
+        """Whether it says just the same, and no earlier, as most events do."""
+        return self.since >= other.since and replace(other, since=self.since) == self

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from airflow_lineage_mapping.definitions.precedence import combine, current_overloads
 from airflow_lineage_mapping.definitions.record import Definition, Family, Kind
+from airflow_lineage_mapping.event.access import encode
 from airflow_lineage_mapping.event.dataset_id import DatasetId
 from airflow_lineage_mapping.sql import traits_of
 
@@ -37,6 +38,9 @@ Namesakes = dict[tuple[tuple[str, ...], str], Definition]
 
 
 class Registry:
+    #: Whether its answers change only through ``add``.
+    is_steady = True
+
     def __init__(self, canonical: Canonical = lambda id_: id_) -> None:
         self.canonical = canonical
         #: Canonical ids of which something changed that lineage can depend on. A table is among
@@ -44,6 +48,7 @@ class Registry:
         self.changed: set[DatasetId] = set()
         self._known: dict[Name, Namesakes] = {}
         self._children: dict[Name, set[Name]] = defaultdict(set)
+        self._essences: dict[DatasetId, bytes] = {}
 
     def relation(self, id_: DatasetId, *, any_case: bool = False) -> Definition | None:
         """A table, view or synonym. With ``any_case``, the freshest of its spellings."""
@@ -80,13 +85,40 @@ class Registry:
         """Those of all its roles."""
         return {one.search_path for one in self._roles(namespace, database)}
 
+    def essence_of(self, id_: DatasetId) -> bytes:
+        """All that lineage can depend on under a name, in any case. Empty if nothing has it."""
+        if id_ not in self._essences:
+            found = (
+                self.relation(id_, any_case=True),
+                *self.routines(id_, any_case=True),
+                *self.triggers(id_, any_case=True),
+            )
+            spellings = self._lookup(Family.RELATION, id_, True)[1]
+            known: list[object] = [*sorted(encode((one.id, one.essence)) for one in found if one)]
+            if len(spellings) > 1:
+                known += sorted(encode((one.id, one.essence)) for one in spellings)
+            if len(id_.parts) == 1 and (paths := self.search_paths(id_.namespace, *id_.parts)):
+                known += (sorted(paths), sorted(self.built_ins(id_.namespace, *id_.parts)))
+            self._essences[id_] = encode(known) if known else b""
+        return self._essences[id_]
+
     def add(self, definition: Definition) -> None:
         """Take in evidence. To drop something, add it with ``dropped``."""
         id_, namesakes = self._namesakes(definition.family, definition.id)
         parent = definition.parent and self.canonical(definition.parent)
         new = replace(definition, id=id_, parent=parent)
         known = namesakes.get((id_.parts, new.signature))
-        self._keep(combine(known, new) if known else new, known)
+        if known is None or new.confirms(known):
+            kept, has_changed = new, known is None
+        else:
+            kept = combine(known, new)
+            has_changed = kept.essence != known.essence
+        # Of several spellings or overloads, the freshest counts.
+        if has_changed or len(namesakes) > 1:
+            self._essences.clear()
+        if has_changed:
+            self._note_change(kept, known)
+        self._keep(kept, known)
 
     def exact(self, family: Family, id_: DatasetId, signature: str = "") -> Definition | None:
         """The record of just this spelling and signature, even if it says "dropped"."""
@@ -158,9 +190,10 @@ class Registry:
 
     def _keep(self, definition: Definition, before: Definition | None) -> None:
         self._index(definition)
-        if before is None or before.essence != definition.essence:
-            related = (definition.id, definition.parent, before.parent if before else None)
-            self.changed.update(filter(None, related))
+
+    def _note_change(self, definition: Definition, before: Definition | None) -> None:
+        related = (definition.id, definition.parent, before.parent if before else None)
+        self.changed.update(filter(None, related))
 
     def _index(self, definition: Definition) -> None:
         name = Name.of(definition.family, definition.id)

@@ -37,7 +37,9 @@ class Batch:
 
     def _process(self, digest: str, event: Event) -> Arrival:
         raw, described = encode(event), bool(job_facet(event, DEFINITIONS))
-        processed = self._pipeline.process(event, self._memory, analyse_sql=self._analyse_sql)
+        processed = self._pipeline.process(
+            event, self._memory, analyse_sql=self._analyse_sql, encoded=raw
+        )
         for id_ in self._needs.note(processed, self._memory.asked):
             self._changed[id_] = described or self._changed.get(id_, False)
         return Arrival(digest, raw, processed)

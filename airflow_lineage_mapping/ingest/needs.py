@@ -13,8 +13,7 @@ from contextlib import closing
 
 from sqlalchemy import select
 
-from airflow_lineage_mapping.definitions.registry import Registry
-from airflow_lineage_mapping.event.access import Event, encode, identity
+from airflow_lineage_mapping.event.access import Event, identity
 from airflow_lineage_mapping.event.dataset_id import DatasetId
 from airflow_lineage_mapping.pipeline.state import Records
 from airflow_lineage_mapping.store import Store
@@ -46,27 +45,25 @@ def stale_jobs(store: Store, memory: StoredMemory) -> list[int]:
 
 
 class Needs:
-    """For one batch of events. ``settle`` comes before the memory is saved."""
+    """For one batch of events. ``save`` comes before the memory is saved."""
 
     def __init__(self, memory: StoredMemory) -> None:
         self._memory, self._registry = memory, memory.definitions
         self._noted: dict[str, dict[int, int]] = defaultdict(dict)
         self._changed: set[DatasetId] = set()
-        self._fingerprints: dict[DatasetId, int] = {}
 
     def note(self, event: Event | None, asked: Iterable[DatasetId]) -> set[DatasetId]:
         """Call it after each event. Gives the ids whose definitions that event changed."""
         changed, self._registry.changed = self._registry.changed, set()
-        if changed:
-            self._changed |= changed
-            self._fingerprints.clear()
+        self._changed |= changed
         # What the job itself changed is in the fingerprint, so it does not make the job stale.
         if event and "job" in event and event.get("eventType", "COMPLETE") == "COMPLETE":
             job = job_key(*identity(event["job"]))
             for id_ in {canonical for one in asked for canonical in self._canonical(one)}:
-                is_dropped_by_it = id_ in changed and self._fingerprint(id_) == _UNKNOWN
+                fingerprint = self._fingerprint(id_)
+                is_dropped_by_it = id_ in changed and fingerprint == _UNKNOWN
                 if not is_dropped_by_it:
-                    self._noted[_name(id_)][job] = self._fingerprint(id_)
+                    self._noted[_name(id_)][job] = fingerprint
         return changed
 
     def is_needed(self, id_: DatasetId) -> bool:
@@ -97,23 +94,9 @@ class Needs:
         )
 
     def _fingerprint(self, id_: DatasetId) -> int:
-        if id_ not in self._fingerprints:
-            known = _known_of(id_, self._registry)
-            self._fingerprints[id_] = hash_of(encode(known)) if known else _UNKNOWN
-        return self._fingerprints[id_]
+        essence = self._registry.essence_of(id_)
+        return hash_of(essence) if essence else _UNKNOWN
 
 
 def _name(id_: DatasetId) -> str:
     return f"{id_.namespace} {id_.name.lower()}"
-
-
-def _known_of(id_: DatasetId, registry: Registry) -> list[object]:
-    definitions = (
-        registry.relation(id_, any_case=True),
-        *registry.routines(id_, any_case=True),
-        *registry.triggers(id_, any_case=True),
-    )
-    known: list[object] = [*sorted(encode(one.essence) for one in definitions if one)]
-    if len(id_.parts) == 1 and (paths := registry.search_paths(id_.namespace, *id_.parts)):
-        known += (sorted(paths), sorted(registry.built_ins(id_.namespace, *id_.parts)))
-    return known

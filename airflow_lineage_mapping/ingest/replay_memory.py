@@ -68,6 +68,8 @@ class ReplayMemory(Memory):
 class _ReplayRegistry(Registry):
     """What the replayed events teach, in front of the store's definitions."""
 
+    is_steady = False
+
     def __init__(self, stored: Registry) -> None:
         super().__init__(stored.canonical)
         self.stored = stored

@@ -62,28 +62,32 @@ class Pipeline:
         dialect = dialect_for(id_.namespace) or dialect_for(found.technology)
         return job_event(changed, dialect, memory, described=described)
 
-    def process(self, event: Event, memory: Memory, *, analyse_sql: bool = True) -> Event | None:
-        """Take over a prepared event and give what to deliver; None if it is dropped."""
+    def process(
+        self, event: Event, memory: Memory, *, analyse_sql: bool = True, encoded: bytes = b""
+    ) -> Event | None:
+        """Enrich and map a prepared event in place. Return None if it is dropped.
+
+        ``encoded`` is the event's JSON, for a caller that has it already.
+        """
         memory.asked = set()
         if absorb(event, memory.definitions) or deleted_dags(event):
             return None
-        before = encode(event)
+        before = encoded or encode(event)
         try:
             enriched = self._enricher.enrich(event, memory, analyse_sql=analyse_sql)
         except Exception as error:
-            enriched = _restored(before, "Enrichment", error)
+            enriched = _with_failure(decode(before), "Enrichment", error)
         if enriched is None:
             return None
         remove_observation(enriched)
-        before = encode(enriched)
         try:
             return self._mapper.map(enriched, memory)
         except Exception as error:
-            return self._mapper.exclude(_restored(before, "Mapping", error))
+            # Mapping changes nothing until it has worked all out.
+            return self._mapper.exclude(_with_failure(enriched, "Mapping", error))
 
 
-def _restored(before: bytes, stage: str, error: Exception) -> Event:
+def _with_failure(event: Event, stage: str, error: Exception) -> Event:
     log.error("%s failed; the event goes on without it.", stage, exc_info=error)
-    event: Event = decode(before)
     report_gap(event, Gap(f"{stage} failed: {error!r}", _OUR_FAULT, hides_tables=True))
     return event

@@ -50,7 +50,7 @@ class StoredRegistry(Registry):
         # Each event asks about each of its tables several times.
         self._found: dict[tuple[Family, DatasetId], tuple[DatasetId, Name]] = {}
         self._loaded_children: set[Name] = set()
-        self._unsaved: dict[int, Definition] = {}
+        self._unsaved: dict[tuple[DatasetId, Family, str], Definition] = {}
         self._moved: set[int] = set()
 
     def __enter__(self) -> StoredRegistry:
@@ -80,6 +80,7 @@ class StoredRegistry(Registry):
         asked = {
             Name.of(family, address)
             for family, id_ in names
+            if (family, id_) not in self._found
             for address in (id_, self._canonical(family, id_))
         }
         self._load(asked - self._loaded)
@@ -93,7 +94,7 @@ class StoredRegistry(Registry):
     def _candidates(
         self, scope: DatasetId | None, start: str | None, end: str | None
     ) -> Iterator[Definition]:
-        unsaved = dict(self._unsaved)
+        unsaved = {_key(one): one for one in self._unsaved.values()}
         for key, stored in stored_within(self._store, scope, start, end):
             if key not in unsaved and key not in self._moved:
                 yield stored
@@ -122,7 +123,7 @@ class StoredRegistry(Registry):
     def _keep(self, definition: Definition, before: Definition | None) -> None:
         super()._keep(definition, before)
         if definition != before:
-            self._unsaved[_key(definition)] = definition
+            self._unsaved[definition.id, definition.family, definition.signature] = definition
 
     def _load(self, names: set[Name]) -> None:
         if not names:

@@ -28,9 +28,9 @@ from airflow_lineage_mapping.pipeline.enrich.reported_names import (
     drop_without_schema,
 )
 from airflow_lineage_mapping.pipeline.enrich.sql import hook_queries
-from airflow_lineage_mapping.pipeline.enrich.sql.analysis import Analyses
 from airflow_lineage_mapping.pipeline.enrich.sql.hook_queries import QueryRouting
 from airflow_lineage_mapping.pipeline.enrich.sql.learning import add_known_types, learn_schemas
+from airflow_lineage_mapping.pipeline.enrich.sql.repeats import Traces
 from airflow_lineage_mapping.pipeline.enrich.sql.script import (
     Origin,
     Script,
@@ -65,7 +65,7 @@ NOT_ANALYSED = Gap(
 class Enricher:
     def __init__(self, config: Config) -> None:
         self._defaults = config.sql_defaults
-        self._analyses = Analyses()
+        self._traces = Traces()
 
     def enrich(self, event: Event, memory: Memory, *, analyse_sql: bool = True) -> Event | None:
         """Enrich a normalized event in place. None for a hook query that is only noise."""
@@ -139,7 +139,7 @@ class Enricher:
         return []
 
     def _trace(self, event: Event, scripts: list[Script], memory: Memory, time: float) -> Json:
-        tracer = Tracer(event, self._analyses, memory, time)
+        tracer = Tracer(event, self._traces, memory, time)
         observed = ObservedTask.of(event, tracer, time)
         for script in observed.without_observed(scripts) if observed else scripts:
             if not script.sql:

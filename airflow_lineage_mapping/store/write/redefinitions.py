@@ -50,12 +50,14 @@ class GraphRegistry(StoredRegistry):
 
     def _keep(self, definition: Definition, before: Definition | None) -> None:
         super()._keep(definition, before)
-        if definition.family is not Family.RELATION:
-            return
-        if before and before.essence != definition.essence:
-            self._steps.append((before, definition))
-        if definition.source in _WITHOUT_A_RUN and not definition.dropped:
+        is_listed = definition.source in _WITHOUT_A_RUN and not definition.dropped
+        if is_listed and definition.family is Family.RELATION:
             self._listed.add(definition.id)
+
+    def _note_change(self, definition: Definition, before: Definition | None) -> None:
+        super()._note_change(definition, before)
+        if before and definition.family is Family.RELATION:
+            self._steps.append((before, definition))
 
 
 def _changes(connection: Connection, steps: Sequence[Step]) -> list[Change]:

@@ -7,24 +7,20 @@ size of its results and holds no SQL.
 
 from __future__ import annotations
 
-from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from airflow_lineage_mapping import sql
+from airflow_lineage_mapping.pipeline.enrich.sql.cache import Cache
 from airflow_lineage_mapping.pipeline.enrich.sql.connection import Connection
-from airflow_lineage_mapping.pipeline.enrich.sql.dates import Dates
-from airflow_lineage_mapping.pipeline.enrich.sql.sql_text import digest
+from airflow_lineage_mapping.pipeline.enrich.sql.dates import Dates, dates_in
 from airflow_lineage_mapping.pipeline.enrich.sql.table_names import Tables
 
 #: Edges, tables and columns held, each a few hundred bytes.
-CAPACITY = 25_000
+CAPACITY = 100_000
 _LONG_TEXT, _LONG_CAPACITY = 50_000, 200_000
-# One text has several results when, say, its table exists at the end of a run but not at the start.
-_VERSIONS = 3
 
 ColumnsOf = Callable[[str], Sequence[str] | None]
-_Key = tuple[str, Connection, str | None]
 
 
 @dataclass
@@ -41,31 +37,10 @@ class _Analysis:
         )
 
 
-class _Cache:
-    def __init__(self, capacity: int) -> None:
-        self._cache: OrderedDict[_Key, list[_Analysis]] = OrderedDict()
-        self._capacity, self._weight = capacity, 0
-
-    def versions(self, key: _Key) -> list[_Analysis]:
-        if key in self._cache:
-            self._cache.move_to_end(key)
-        return self._cache.get(key, [])
-
-    def keep(self, key: _Key, analysis: _Analysis) -> None:
-        versions = self._cache.setdefault(key, [])
-        self._cache.move_to_end(key)
-        versions.insert(0, analysis)
-        self._weight += analysis.weight
-        if len(versions) > _VERSIONS:
-            self._weight -= versions.pop().weight
-        while self._weight > self._capacity and len(self._cache) > 1:
-            self._weight -= sum(old.weight for old in self._cache.popitem(last=False)[1])
-
-
 class Analyses:
     def __init__(self) -> None:
         # Together, one long script would push out all others, and the next would push it out.
-        self._usual, self._long = _Cache(CAPACITY), _Cache(_LONG_CAPACITY)
+        self._usual, self._long = Cache[_Analysis](CAPACITY), Cache[_Analysis](_LONG_CAPACITY)
 
     def of(
         self,
@@ -76,16 +51,15 @@ class Analyses:
         tables: Tables,
     ) -> sql.Lineage:
         """The result is shared between callers, who must not change it."""
-        dates, cache = Dates(text), self._long if len(text) > _LONG_TEXT else self._usual
-        any_dates = (digest(dates.template(text)), connection, target)
-        these_dates = (digest(text), connection, target)
+        dates, cache = dates_in(text), self._long if len(text) > _LONG_TEXT else self._usual
+        any_dates, these_dates = ((key, connection, target) for key in dates.keys)
         for key in (any_dates, these_dates):
             for analysis in cache.versions(key):
                 if analysis.still_holds(columns_of, tables):
                     return analysis.dates.carried_to(dates, analysis.lineage)
         analysis = _analyse(text, dates, connection, target, columns_of, tables)
         is_general = dates.only_describe(analysis.lineage, analysis.columns, analysis.objects)
-        cache.keep(any_dates if is_general else these_dates, analysis)
+        cache.keep(any_dates if is_general else these_dates, analysis, analysis.weight)
         return analysis.lineage
 
 

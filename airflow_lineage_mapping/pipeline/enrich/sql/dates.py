@@ -12,7 +12,9 @@ from __future__ import annotations
 import dataclasses
 import re
 from collections.abc import Iterable, Iterator
+from functools import cached_property, lru_cache
 
+from airflow_lineage_mapping.pipeline.enrich.sql.sql_text import digest
 from airflow_lineage_mapping.sql import Edge, Lineage
 
 # It starts with a literal, which makes the search several times as fast.
@@ -26,21 +28,20 @@ _DIGITS_TO_ZERO = str.maketrans("123456789", "0" * 9)
 
 
 class Dates:
-    """The dates in a script."""
+    """The dates in a script. It does not hold the script."""
 
     def __init__(self, text: str) -> None:
         self._values = sorted(set(_DATE.findall(text)))
-
-    def __len__(self) -> int:
-        return len(self._values)
-
-    def template(self, text: str) -> str:
-        """Of each date it keeps the layout, and which of the others it equals or follows."""
+        # Of each date the template keeps the layout, and which of the others it equals or follows.
         marks = {
             value: f"\0{rank} {value.translate(_DIGITS_TO_ZERO)}\0"
             for rank, value in enumerate(self._values)
         }
-        return _replaced(text.replace("\0", "\0-"), marks)
+        #: What the script shares with those that have any dates, and with those that have these.
+        self.keys = digest(_replaced(text.replace("\0", "\0-"), marks)), digest(text)
+
+    def __len__(self) -> int:
+        return len(self._values)
 
     def only_describe(self, lineage: Lineage, *looked_up: object) -> bool:
         """Whether any other dates would give this result too, but for its descriptions."""
@@ -67,12 +68,12 @@ class Dates:
         """The result of the script that has the same template, and those dates."""
         if others._values == self._values:
             return lineage
-        new = dict(zip(self._values, others._values, strict=True))
 
         def moved(edges: Iterable[Edge]) -> Iterator[Edge]:
             for edge in edges:
-                text = _replaced(edge.description, new)
-                yield edge if text == edge.description else edge._replace(description=text)
+                if "20" in edge.description:
+                    edge = edge._replace(description=self.moved_to(others, edge.description))
+                yield edge
 
         results = [
             result._replace(
@@ -83,9 +84,25 @@ class Dates:
         ]
         return dataclasses.replace(lineage, edges=list(moved(lineage.edges)), results=results)
 
+    def moved_to(self, others: Dates, text: str) -> str:
+        """Text from this script's result, with the dates of one that has the same template."""
+        if others._values == self._values:
+            return text
+        new = dict(zip(self._values, others._values, strict=True))
+        return self._pattern.sub(lambda found: new[found[0]], text)
+
+    @cached_property
+    def _pattern(self) -> re.Pattern[str]:
+        # Backwards, a time comes before the date that it starts with.
+        return re.compile("|".join(map(re.escape, reversed(self._values))))
+
+
+# A script is looked for among the traced ones, and then among the analysed ones.
+dates_in = lru_cache(maxsize=2)(Dates)
+
 
 def _replaced(text: str, dates: dict[str, str]) -> str:
-    return _DATE.sub(lambda found: dates.get(found[0], found[0]), text)
+    return _DATE.sub(lambda found: dates.get(found[0], found[0]), text) if dates else text
 
 
 def _all_edges(lineage: Lineage) -> Iterator[Edge]:

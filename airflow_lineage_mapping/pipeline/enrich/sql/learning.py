@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -16,6 +17,7 @@ from airflow_lineage_mapping.event.access import (
     facet,
     integration_of,
     lifecycle_change,
+    schema_fields,
     tag_text,
 )
 from airflow_lineage_mapping.event.dataset_id import DatasetId, holds_files
@@ -40,20 +42,20 @@ def learn_schemas(event: Event, registry: Registry, time: float) -> None:
     registry.prefetch((Family.RELATION, id_) for id_, _ in tables)
     complete = integration_of(event) not in _PARTIAL_SCHEMAS
     complete &= origin_of(event) is not Origin.MANIFEST
+    has_completed = event.get("eventType", "COMPLETE") == "COMPLETE"
     for id_, dataset in tables:
-        state = lifecycle_change(dataset)
-        shown = Definition(id_, _kind(dataset), Source.EVENT, time)
-        if state == "DROP" and event.get("eventType", "COMPLETE") == "COMPLETE":
-            registry.add(replace(shown, dropped=True))
+        shown = partial(Definition, id_, _kind(dataset), Source.EVENT, time)
+        if has_completed and lifecycle_change(dataset) == "DROP":
+            registry.add(shown(dropped=True))
         elif columns := _columns(dataset):
-            is_whole = complete and bool(fields_of(dataset)) and not holds_files(id_.namespace)
-            registry.add(replace(shown, columns=columns, complete=is_whole))
+            is_whole = complete and bool(schema_fields(dataset)) and not holds_files(id_.namespace)
+            registry.add(shown(columns, complete=is_whole))
 
 
 def add_known_types(event: Event, registry: Registry) -> None:
     """Catalogs replace a table's schema with an event's, so names alone would cost it its types."""
     for dataset in datasets(event):
-        untyped = [field for field in fields_of(dataset) if not field.get("type")]
+        untyped = [field for field in schema_fields(dataset) if not field.get("type")]
         if untyped and (known := registry.relation(DatasetId.of(dataset))):
             types = {column.name.lower(): column.type for column in known.columns}
             types |= {column.name: column.type for column in known.columns}
@@ -68,14 +70,16 @@ def _describes_a_table(dataset: Json) -> bool:
 
 
 def _kind(dataset: Json) -> Kind:
-    stated = str(facet(dataset, "datasetType").get("datasetType", ""))
-    return Kind.of_relation(stated)
+    stated = facet(dataset, "datasetType").get("datasetType")
+    return Kind.of_relation(stated) if stated else Kind.TABLE
 
 
 def _column_tags(dataset: Json) -> dict[str, list[str]]:
     """By the column's name as the schema facet spells it."""
     tags: dict[str, list[str]] = {}
-    for tag in map(as_dict, facet(dataset, "tags").get("tags") or ()):
+    if not (stated := facet(dataset, "tags").get("tags")):
+        return tags
+    for tag in map(as_dict, stated):
         if (column := as_text(tag.get("field"))) and tag.get("source") != OWN_TAG_SOURCE:
             tags.setdefault(column, []).append(tag_text(tag))
     names = {field["name"] for field in fields_of(dataset)} if tags else set()
@@ -88,15 +92,14 @@ def _column_tags(dataset: Json) -> dict[str, list[str]]:
 
 def _columns(dataset: Json) -> tuple[Column, ...]:
     tags = _column_tags(dataset)
-    return tuple(
-        Column(
-            field["name"],
-            as_text(field.get("type")),
-            as_text(field.get("description")),
-            tuple(tags.get(field["name"], ())),
-        )
-        for field in fields_of(dataset) or [{"name": name} for name in tags]
-    )
+    fields: list[Json] = fields_of(dataset) or [{"name": name} for name in tags]
+    columns = [
+        Column(field["name"], field.get("type") or None, field.get("description") or None)
+        for field in fields
+    ]
+    if tags:
+        columns = [replace(column, tags=tuple(tags.get(column.name, ()))) for column in columns]
+    return tuple(columns)
 
 
 def learn_ddl(traced: Traced, registry: Registry, time: float) -> None:

@@ -37,31 +37,43 @@ class Tables:
         self._any_case = self._dialect != "postgres"
         # SQL Server keeps the case that a table was made with, and accepts any other.
         self._ignores_case = self._dialect == "tsql"
-        self._listed: dict[str, Json] = {}
-        for dataset in (*script.inputs, *script.outputs):
-            is_better = dataset["name"] not in self._listed or fields_of(dataset)
-            lacks_schema = "" in name_parts(dataset["name"])[-2:-1]
-            if dataset["namespace"] == self._namespace and is_better and not lacks_schema:
-                self._listed[dataset["name"]] = dataset
-        # In lower case. A script can name one table in thousands of schemas, so nothing scans.
-        self._called: dict[str, list[str]] = defaultdict(list)
-        self._ending_in: dict[str, list[str]] = defaultdict(list)
-        for name in self._listed:
-            self._called[name.lower()].append(name)
-            for ending in _endings(name):
-                self._ending_in[ending].append(name)
+        self._datasets = (*script.inputs, *script.outputs)
         self._partial = script.origin in (Origin.MANIFEST, Origin.ENGINE)
         #: The names whose columns were asked for in vain.
         self.missed: set[str] = set()
         #: What the registry supplied, by the name that the event has for it.
         self.recalled: dict[tuple[Family, str], Definition] = {}
 
+    @cached_property
+    def _listed(self) -> dict[str, Json]:
+        listed: dict[str, Json] = {}
+        for dataset in self._datasets:
+            is_better = dataset["name"] not in listed or fields_of(dataset)
+            lacks_schema = "" in name_parts(dataset["name"])[-2:-1]
+            if dataset["namespace"] == self._namespace and is_better and not lacks_schema:
+                listed[dataset["name"]] = dataset
+        return listed
+
+    @cached_property
+    def _alike(self) -> tuple[dict[str, list[str]], dict[str, list[str]]]:
+        """The listed names by their lower case, and by each of their endings.
+
+        A script can name one table in thousands of schemas, so nothing scans.
+        """
+        called, ending_in = defaultdict(list), defaultdict(list)
+        for name in self._listed:
+            called[name.lower()].append(name)
+            for ending in _endings(name):
+                ending_in[ending].append(name)
+        return called, ending_in
+
     def listed(self, name: str) -> Json | None:
         """The event's dataset for a name, which may lack its database or schema."""
         if name in self._listed:
             return self._listed[name]
         whole, *shorter = _endings(name)
-        alike = self._ending_in.get(whole) or [n for e in shorter for n in self._called.get(e, ())]
+        called, ending_in = self._alike
+        alike = ending_in.get(whole) or [n for ending in shorter for n in called.get(ending, ())]
         if len(alike) != 1:
             return None
         dataset = self._listed[alike[0]]
@@ -116,7 +128,8 @@ class Tables:
         """A column as the dataset's schema facet spells it."""
         if dataset not in self._spellings:
             names = self._listed_columns(dataset.name)
-            self._spellings[dataset] = {n.lower(): n for n in names} | {n: n for n in names}
+            spellings = (*map(str.lower, names), *names)
+            self._spellings[dataset] = dict(zip(spellings, names * 2, strict=True))
         spelling = self._spellings[dataset]
         return spelling.get(column) or spelling.get(column.lower(), column)
 
@@ -207,7 +220,7 @@ class Tables:
 def fields_of(dataset: Json) -> list[Json]:
     """The top-level columns of a dataset's schema facet, in table order."""
     fields = schema_fields(dataset)
-    if all("ordinal_position" in field for field in fields):
+    if fields and "ordinal_position" in fields[0] and all("ordinal_position" in f for f in fields):
         return sorted(fields, key=lambda field: field["ordinal_position"])
     return fields
 

@@ -18,12 +18,12 @@ from airflow_lineage_mapping.event.facets import add_extraction_errors
 from airflow_lineage_mapping.event.gap import add_gaps, producers_gaps, report_gap
 from airflow_lineage_mapping.event.merging import distinct_datasets
 from airflow_lineage_mapping.pipeline.enrich.airflow_facts import sql_of
-from airflow_lineage_mapping.pipeline.enrich.sql.analysis import Analyses
 from airflow_lineage_mapping.pipeline.enrich.sql.gaps import unplaced
 from airflow_lineage_mapping.pipeline.enrich.sql.learning import learn_ddl
+from airflow_lineage_mapping.pipeline.enrich.sql.repeats import Traces
 from airflow_lineage_mapping.pipeline.enrich.sql.script import Origin, Script
 from airflow_lineage_mapping.pipeline.enrich.sql.table_names import table_of
-from airflow_lineage_mapping.pipeline.enrich.sql.tracing import Traced, trace
+from airflow_lineage_mapping.pipeline.enrich.sql.tracing import Traced
 from airflow_lineage_mapping.pipeline.state import Memory
 
 MAX_ERRORS = 50
@@ -31,8 +31,8 @@ _RECALLED_KEYS = {Family.RELATION: "rememberedSchemas", Family.ROUTINE: "remembe
 
 
 class Tracer:
-    def __init__(self, event: Event, analyses: Analyses, memory: Memory, time: float) -> None:
-        self._event, self._analyses, self._memory, self._time = event, analyses, memory, time
+    def __init__(self, event: Event, traces: Traces, memory: Memory, time: float) -> None:
+        self._event, self._traces, self._memory, self._time = event, traces, memory, time
         self.registry = memory.definitions
         #: What has been put on the event.
         self.added: list[Traced] = []
@@ -45,7 +45,7 @@ class Tracer:
         This changes the script's datasets in place. If it completed, what its DDL did is known to
         the scripts that follow.
         """
-        traced = trace(script, self._analyses, self._memory)
+        traced = self._traces.of(script, self._memory)
         if script.completed and script.origin is not Origin.ENGINE:
             learn_ddl(traced, self.registry, self._time)
         return traced

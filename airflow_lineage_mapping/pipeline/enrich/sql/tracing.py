@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from copy import copy
 
 from msgspec.structs import replace
 
@@ -81,7 +82,7 @@ class Traced:
     """A script's lineage, in an event's terms."""
 
     def __init__(self, script: Script, lineage: Lineage, tables: Tables) -> None:
-        self.script, self._tables = script, tables
+        self.script = script
         #: In the terms of the SQL, with its ``results`` and ``feeds``. Do not change it.
         self.lineage = lineage
         doubtful = search_path.guessed(script, lineage, tables)
@@ -91,7 +92,8 @@ class Traced:
         self.ids = tables.identities(lineage, but=guessed)
         #: Whether every statement was read, so that no table can be missing for that reason.
         self.understood = all(problem.kind == "columns" for problem in lineage.problems)
-        self.recalled, self.spell = tables.recalled, tables.spell
+        self.recalled = tables.recalled
+        self.spell: Callable[[DatasetId, str], str] = tables.spell
         #: Datasets as an event lists them, with their edges and their use of columns.
         self.inputs, self.outputs = script.inputs, script.outputs
         self.problems: list[Problem] = []
@@ -112,25 +114,34 @@ class Traced:
     def gaps(self) -> list[Gap]:
         return [problem.gap for problem in self.problems]
 
+    def detached(self) -> Traced:
+        """A copy that keeps no event and no batch's definitions in memory."""
+        kept = copy(self)
+        kept.script, kept.inputs, kept.outputs = Script("", self.script.connection), [], []
+        del kept.spell
+        return kept
+
     def edges_into(
         self, edges: Iterable[Edge], target: DatasetId, column: str | None, basis: Basis = Basis.SQL
     ) -> list[ColumnEdge]:
         """Edges of ``lineage``, such as a result column's, led to a column of a dataset."""
-        return [
-            ColumnEdge(
-                source,
-                self.spell(source, edge.source_column),
-                target,
-                column,
-                edge.type,
-                edge.subtype,
-                edge.masking,
-                edge.description or None,
-                Basis.DEFINITION if edge.definition and basis is Basis.SQL else basis,
-            )
-            for edge in edges
-            if (source := self.ids.get(edge.source_table))
-        ]
+        return [made for edge in edges if (made := self._led_to(edge, target, column, basis))]
+
+    def _led_to(
+        self, edge: Edge, target: DatasetId, column: str | None, basis: Basis
+    ) -> ColumnEdge | None:
+        source = self.ids.get(edge.source_table)
+        return source and ColumnEdge(
+            source,
+            self.spell(source, edge.source_column),
+            target,
+            column,
+            edge.type,
+            edge.subtype,
+            edge.masking,
+            edge.description or None,
+            Basis.DEFINITION if edge.definition and basis is Basis.SQL else basis,
+        )
 
     def _add_edges(self, sources: set[DatasetId] | None) -> None:
         """Give column lineage to outputs that have none; only from ``sources``, if given."""
@@ -141,7 +152,8 @@ class Traced:
             target = self.ids.get(edge.target_table)
             if target in found and (sources is None or self.ids.get(edge.source_table) in sources):
                 column = edge.target_column and self.spell(target, edge.target_column)
-                found[target] += self.edges_into([edge], target, column, basis)
+                if made := self._led_to(edge, target, column, basis):
+                    found[target].append(made)
         for target, edges in found.items():
             write_edges(bare[target], edges)
 
