@@ -1,11 +1,14 @@
 import random
-from itertools import groupby
+from itertools import groupby, permutations
 
 import pytest
 from sqlalchemy import event as hooks
+from sqlalchemy import select
 
+from airflow_lineage_mapping.store.db import tables
+from airflow_lineage_mapping.store.write import edge_rows
 from airflow_lineage_mapping.store.write.event_log import replace_events
-from tests.store.support import dag, event, made, task, without_run
+from tests.store.support import at, dag, event, made, source, task, without_run
 from tests.support.events import WAREHOUSE, dataset
 
 SQL = {"sql": {"query": "SELECT 1"}}
@@ -299,10 +302,53 @@ def test_changed_lineage_leaves_only_the_latest_and_all_of_it_can_be_found(lab, 
         lab.add(task("COMPLETE", day, day=day, outputs=[made("b", **columns)]))
     assert lab.columns() == {f"{source}>b.{column}" for column, source in columns.items()}
     assert lab.tables() == {f"{source[0]}>b" for source in columns.values()}
-    for column, source in columns.items():
+    for column, origin in columns.items():
         assert [
-            row["column"] for row in lab.ask.lineage(source, direction="downstream")["rows"]
+            row["column"] for row in lab.ask.lineage(origin, direction="downstream")["rows"]
         ] == [column]
+
+
+def filtered(day, column="day"):
+    where = source(f"a.{column}", "INDIRECT", f"{column} > {day}")
+    output = made("b", y="a.x")
+    output["facets"]["columnLineage"]["dataset"] = [where]
+    return [
+        task(kind, 10 * day + minute, "a>", day=day, outputs=[output])
+        for minute, kind in enumerate(("START", "COMPLETE"))
+    ]
+
+
+def filters(lab):
+    edge = tables.column_edges.c
+    query = select(edge.expression, edge.first_seen).where(edge.target_column.is_(None))
+    with lab.store.read() as connection:
+        return [(text, first.isoformat()) for text, first in connection.execute(query)]
+
+
+@pytest.mark.parametrize("days", list(permutations((1, 2, 3))))
+def test_an_edge_has_the_latest_description_and_the_earliest_time(lab, days):
+    for day in days:
+        lab.add(*filtered(day))
+    assert filters(lab) == [("day > 3", at(11))]
+
+
+def test_a_run_that_differs_only_in_descriptions_rewrites_no_edge(lab, monkeypatch):
+    lab.add(*filtered(1))
+    with monkeypatch.context() as patch:
+        patch.delattr(edge_rows, "replace")
+        lab.add(*filtered(2), *filtered(3))
+        lab.add(*filtered(4))
+    assert filters(lab) == [("day > 4", at(11))]
+    lab.add(*filtered(5, "hour"))
+    assert filters(lab) == [("hour > 5", at(51))]
+
+
+def test_an_edge_between_two_runs_that_are_alike_is_in_the_history(lab):
+    lab.add(*filtered(1))
+    lab.add(*filtered(2, "hour"), *filtered(3))
+    with lab.store.read() as connection:
+        past = set(connection.scalars(select(tables.past_edges.c.source_column)))
+    assert (past, filters(lab)) == ({"hour"}, [("day > 3", at(11))])
 
 
 def test_any_text_and_any_length_is_stored(lab):

@@ -47,9 +47,11 @@ class Bodies(dict[int, bytes]):
         return self.get(id_)
 
 
-def pack(event_id: int, delivered: bytes, emitted: bytes) -> Row:
-    packed = zlib.compress(delivered + emitted, level=1)
-    return {"id": event_id, "delivered_size": len(delivered), "packed": packed, "is_masked": True}
+def pack(delivered: bytes, emitted: bytes) -> Row:
+    # The usual tables are eight times as large, and take longer to clear than they save.
+    packer = zlib.compressobj(level=1, memLevel=5)
+    packed = packer.compress(delivered + emitted) + packer.flush()
+    return {"delivered_size": len(delivered), "packed": packed, "is_masked": True}
 
 
 def event_bodies(connection: Connection, ids: Iterable[int]) -> Bodies:

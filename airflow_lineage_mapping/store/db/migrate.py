@@ -26,7 +26,7 @@ from airflow_lineage_mapping.store.db.engines import describe
 if TYPE_CHECKING:
     from airflow_lineage_mapping.store.db.database import Store
 
-REVISION = "0005"
+REVISION = "0006"
 # Alembic's usual table is Airflow's, when the two share a database.
 VERSION_TABLE = "lineage_version"
 

@@ -165,6 +165,7 @@ run_reports = _table(
     _primary("run_id", Label),
     _primary("report_key"),
     _required("rank", BigInteger),
+    Column("outline", Key),  # A hash of the report without its descriptions.
     indexes=("report_key",),
     sqlite_with_rowid=False,
 )

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from operator import itemgetter
 from typing import Any
 
 from sqlalchemy import Table, bindparam, select
 from sqlalchemy.engine import Connection
 
+from airflow_lineage_mapping.event.column_edge import ColumnEdge
 from airflow_lineage_mapping.event.dataset_id import DatasetId
 from airflow_lineage_mapping.store.db.keys import node_key
 from airflow_lineage_mapping.store.db.statements import (
@@ -139,7 +140,7 @@ def load(connection: Connection, job_keys: Collection[int]) -> dict[int, Rows]:
 
 
 def replace(connection: Connection, changes: Collection[tuple[Rows, Rows]]) -> None:
-    """Turn each job's stored rows into its new ones. A new date in a filter changes few."""
+    """Turn each job's stored rows into its new ones."""
     for table in TABLES:
         gone, added, changed = [], [], []
         for before, after in ((one[table], other[table]) for one, other in changes):
@@ -151,6 +152,21 @@ def replace(connection: Connection, changes: Collection[tuple[Rows, Rows]]) -> N
         upsert(connection, table, changed)
         if table is column_edges:
             _add_terms(connection, added)
+
+
+def reword(connection: Connection, edges: Mapping[int, Sequence[ColumnEdge]]) -> None:
+    """By job: the very edges that its rows were made from, but with new expressions."""
+    edge = column_edges.c
+    query = select(edge.job_key, edge.key, edge.number, edge.expression)
+    stored = connection.execute(query.where(among(edge.job_key, edges))).all() if edges else ()
+    changed = [
+        {"job": job, "edge": key, "expression": new}
+        for job, key, number, old in stored
+        if (new := edges[job][number].expression) != old
+    ]
+    if changed:
+        same = edge.job_key == bindparam("job"), edge.key == bindparam("edge")
+        connection.execute(column_edges.update().where(*same), changed)
 
 
 def extend(connection: Connection, job: int, rows: Rows) -> None:

@@ -9,7 +9,6 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
-from typing import NamedTuple
 
 from sqlalchemy import Table, bindparam, select
 from sqlalchemy.engine import Connection
@@ -29,6 +28,7 @@ from airflow_lineage_mapping.store.db.statements import Row, among, delete_among
 from airflow_lineage_mapping.store.write import assets, dag_tasks, drops, graph, kept
 from airflow_lineage_mapping.store.write.forgetting import retire
 from airflow_lineage_mapping.store.write.parsed_event import ParsedEvent, parse_event
+from airflow_lineage_mapping.store.write.reports import report_of
 from airflow_lineage_mapping.store.write.run_batch import (
     APART,
     UPGRADED_GAPS,
@@ -53,11 +53,19 @@ _DROPPED: Row = {
 }
 
 
-class Arrival(NamedTuple):
-    digest: str
-    raw: bytes
-    #: None if the pipeline dropped it. It is then kept for replay, but not listed.
-    event: Event | None
+class Arrival:
+    """An event on its way into the store.
+
+    Make it right after the event is processed. Encoding takes several times as long once other
+    events have pushed it out of the CPU's cache.
+    """
+
+    def __init__(self, digest: str, raw: bytes, event: Event | None) -> None:
+        self.digest = digest
+        #: None if the pipeline dropped it. It is then kept for replay, but not listed.
+        self.event = event
+        self.body = _pack(event, raw)
+        self.report = report_of(event) if event else None
 
 
 def known_digests(connection: Connection, digests: Iterable[str]) -> set[str]:
@@ -81,12 +89,12 @@ def add_events(connection: Connection, arrivals: Sequence[Arrival]) -> list[int]
     now = datetime.now(UTC)
     # A microsecond apart, so that events from the future keep their order.
     parsed_events = [
-        parse_event(id_, arrival.event, now + timedelta(microseconds=number))
+        parse_event(id_, arrival.event, now + timedelta(microseconds=number), arrival.report)
         for number, (id_, arrival) in enumerate(by_id.items())
         if arrival.event
     ]
     described = dict.fromkeys(by_id, _DROPPED) | _derive(connection, parsed_events)
-    bodies = [_pack(id_, arrival.event, arrival.raw) for id_, arrival in by_id.items()]
+    bodies = [{"id": id_, **arrival.body} for id_, arrival in by_id.items()]
     rows = [
         {"id": id_, "digest": arrival.digest, "received_at": now, "size": len(body["packed"])}
         | described[id_]
@@ -117,8 +125,12 @@ def replace_events(
     log = tables.events.c
     heads = connection.execute(select(tables.events).where(among(log.id, changed))).all()
     received, expired = {h.id: h.received_at for h in heads}, {h.id for h in heads if h.expired}
-    former = [parse_event(i, decode(stored[i]), received[i]) for i in changed if i in stored]
-    parsed_events = [parse_event(i, event, received[i]) for i, event in changed.items() if event]
+
+    def parsed(id_: int, event: Event) -> ParsedEvent:
+        return parse_event(id_, event, received[id_], report_of(event))
+
+    former = [parsed(id_, decode(stored[id_])) for id_ in changed if id_ in stored]
+    parsed_events = [parsed(id_, event) for id_, event in changed.items() if event]
     former_jobs = _withdraw(connection, former)
     if whole_runs:
         ended = {seen.run_id for seen in former if is_terminal(seen.event)}
@@ -132,7 +144,8 @@ def replace_events(
             for id_, columns in described.items()
         ],
     )
-    upsert(connection, tables.bodies, [_pack(id_, changed[id_], raw[id_]) for id_ in changed])
+    bodies = [{"id": id_, **_pack(event, raw[id_])} for id_, event in changed.items()]
+    upsert(connection, tables.bodies, bodies)
     runs = tables.runs.c
     has_events = select(log.id).where(log.run_id == runs.run_id, ~log.dropped).exists()
     revived = among(runs.job_key, {seen.job_key for seen in parsed_events if seen.id not in stored})
@@ -160,8 +173,8 @@ def _retire_former_jobs(
     connection.execute(tables.runs.update().where(excluded).values(listed=False))
 
 
-def _pack(event_id: int, event: Event | None, raw: bytes) -> Row:
-    return pack(event_id, encode(event) if event else b"", raw)
+def _pack(event: Event | None, raw: bytes) -> Row:
+    return pack(encode(event) if event else b"", raw)
 
 
 def _derive(
@@ -223,7 +236,7 @@ def _withdraw(connection: Connection, former: Sequence[ParsedEvent]) -> set[int]
     }
     of_rounds = among(held.run_id, {id_ for ids in rounds.values() for id_ in ids if id_})
     ranks: dict[str | None, dict[int, int]] = defaultdict(dict)
-    for run, key, rank in connection.execute(select(tables.run_reports).where(of_rounds)):
+    for run, key, rank, _ in connection.execute(select(tables.run_reports).where(of_rounds)):
         ranks[run][key] = rank
     said = [
         {"run": run, "report": key}

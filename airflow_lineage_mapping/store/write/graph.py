@@ -80,7 +80,7 @@ def _extend(connection: Connection, job: Row, news: News) -> bool:
     same = all(run["generation"] == standing.generation for run in news.runs.values())
     if not news.only_adds or not (same and standing.members > _FEW_INDEXES):
         return False
-    series = plans.series_by_run(connection, news.runs)
+    series = plans.RunSeries(connection, news.runs)
     ended = (run for run in news.runs.values() if run["succeeded_at"])
     added = layers.in_layers(ended, series.__getitem__)
     attempt = plans.attempt_among(news.runs.values(), series, None)
@@ -100,8 +100,18 @@ def _extend(connection: Connection, job: Row, news: News) -> bool:
 
 
 def _carry_out(connection: Connection, made: Sequence[Plan]) -> None:
-    unsure = [plan for plan in made if not _is_unchanged(plan)]
-    lineage = Lineages(connection, (one for plan in unsure for one in plan.every_series()))
+    reworded: list[tuple[Plan, Series]] = []
+    unsure: list[Plan] = []
+    for plan in made:
+        if _is_unchanged(plan):
+            continue
+        if plan.latest and _is_only_reworded(plan):
+            reworded.append((plan, plan.latest.distinct()[0]))
+        else:
+            unsure.append(plan)
+    wanted = [one for plan in unsure for one in plan.every_series()]
+    lineage = Lineages(connection, [*wanted, *(series for _, series in reworded)])
+    _reword(connection, reworded, lineage)
     drafts = [draft for plan in unsure if (draft := _draft(plan, lineage))]
     if drafts:
         _rewrite(connection, drafts)
@@ -111,7 +121,10 @@ def _carry_out(connection: Connection, made: Sequence[Plan]) -> None:
 
 def _lineage_key(plan: Plan, carried: Sequence[Part] = ()) -> int | None:
     own = [layer.distinct() if layer else [] for layer in (plan.latest, plan.attempt)]
-    earlier = [(part.series, microseconds(part.at)) for part in carried]
+    return _key_of_series(own, [(part.series, microseconds(part.at)) for part in carried])
+
+
+def _key_of_series(own: list[list[Series]], earlier: list[tuple[Series, int]]) -> int | None:
     return key_of(own, earlier) if any(own) or earlier else None
 
 
@@ -121,6 +134,29 @@ def _is_unchanged(plan: Plan) -> bool:
     only_repeats = all(latest.issuperset(layer.distinct()) for layer in plan.fresh)
     same = _lineage_key(plan) == plan.job["lineage_key"]
     return same and only_repeats and not plan.earlier and not plan.news.outdated
+
+
+def _is_only_reworded(plan: Plan) -> bool:
+    """Whether later runs gave the stored edges again with other descriptions, such as dates."""
+    job = plan.job
+    return (
+        not (plan.earlier or plan.attempt or plan.news.outdated)
+        and any(_key_of_series([[one], []], []) == job["lineage_key"] for one in plan.alike)
+        and all(
+            plan.alike.issuperset(layer.distinct()) and layer.at >= job["succeeded_at"]
+            for layer in plan.fresh
+        )
+    )
+
+
+def _reword(connection: Connection, plans: list[tuple[Plan, Series]], lineage: Lineages) -> None:
+    edges = {}
+    for plan, series in plans:
+        assert plan.latest
+        edges[plan.job["key"]] = lineage(series).edges.columns
+        plan.job["lineage_key"] = _lineage_key(plan)
+        _set_coverage(plan.job, plan.job["coverage"], plan.latest.at)
+    edge_rows.reword(connection, edges)
 
 
 def _parts(layer: Layer | None, lineage: Lineages) -> list[Part]:

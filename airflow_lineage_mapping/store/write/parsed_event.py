@@ -19,7 +19,6 @@ from airflow_lineage_mapping.event.access import (
 from airflow_lineage_mapping.event.unchecked import dig
 from airflow_lineage_mapping.store.db import keys
 from airflow_lineage_mapping.store.db.types import hash_of, key_of, label, microseconds
-from airflow_lineage_mapping.store.write.reports import report_of
 
 #: The kind of the stand-in job that owns what dataset events say, such as a view's lineage.
 DEFINITION = "DATASET"
@@ -50,9 +49,11 @@ class ParsedEvent:
         return "run" in self.event
 
 
-def parse_event(event_id: int, event: Event, received: datetime) -> ParsedEvent:
+def parse_event(
+    event_id: int, event: Event, received: datetime, report: bytes | None
+) -> ParsedEvent:
     time = parse_time(event["eventTime"])
-    stated, report = microseconds(time), report_of(event)
+    stated = microseconds(time)
     happened = received if time > received + _CLOCK_SKEW else time
     type_, kind = event.get("eventType"), job_type(event)
     if job := event.get("job"):

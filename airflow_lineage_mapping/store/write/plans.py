@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
+from operator import itemgetter
 
 from msgspec.structs import replace
 from sqlalchemy import select
@@ -42,10 +43,38 @@ class Plan:
     attempt: Layer | None = None
     #: The runs that have only now succeeded, whether or not they count.
     fresh: list[Layer] = field(default_factory=list)
+    #: If the latest has one series: those of the job's runs that differ only in descriptions.
+    alike: set[Series] = field(default_factory=set)
 
     def every_series(self) -> set[Series]:
         every = filter(None, (self.latest, self.attempt, *self.earlier, *self.fresh))
         return {one for layer in every for own in layer.series.values() for one in own}
+
+
+class RunSeries(defaultdict[str, list[Series]]):
+    """The series of each run, by its id."""
+
+    def __init__(self, connection: Connection, run_ids: Iterable[str]) -> None:
+        super().__init__(list)
+        self._outlines: dict[int, int] = {}
+        rows = connection.execute(select(run_reports).where(among(run_reports.c.run_id, run_ids)))
+        merged: dict[str, list[int]] = defaultdict(list)
+        for run, key, rank, outline in sorted(rows.all(), key=itemgetter(2, 1)):
+            self._outlines[key] = outline or key
+            if rank == APART:
+                self[run].append((key,))
+            else:
+                merged[run].append(key)
+        for run, series in merged.items():
+            self[run].append(tuple(series))
+
+    def like(self, series: Series, run_ids: Iterable[str]) -> set[Series]:
+        """Those of these runs that differ from it in descriptions at most."""
+        wanted = self._outline(series)
+        return {one for id_ in run_ids for one in self[id_] if self._outline(one) == wanted}
+
+    def _outline(self, series: Series) -> list[int]:
+        return [self._outlines[key] for key in series]
 
 
 class Lineages:
@@ -80,7 +109,7 @@ def make_plans(
                 last = last.where(runs.c.first_at >= time_of(remapped))
             queries.append(last.limit(_RECONSIDERED))
     known.update((run["run_id"], run) for query in queries for run in fetch(connection, query))
-    series = series_by_run(connection, known)
+    series = RunSeries(connection, known)
     _retire_repeats(connection, choices.values(), series)
     of_job: dict[int, dict[str, Row]] = defaultdict(dict)
     for id_, run in known.items():
@@ -88,9 +117,7 @@ def make_plans(
     return [_plan(j, news[j["key"]], choices[j["key"]], of_job[j["key"]], series) for j in jobs]
 
 
-def _plan(
-    job: Row, news: News, choice: Choice, known: dict[str, Row], series: Mapping[str, list[Series]]
-) -> Plan:
+def _plan(job: Row, news: News, choice: Choice, known: dict[str, Row], series: RunSeries) -> Plan:
     plan = Plan(job, news, replace(job["standing"], runs=[], generation=None, members=0))
     if (since := plan.standing.since) is not None:
         known = {id_: run for id_, run in known.items() if run["facts"].last > since}
@@ -100,6 +127,8 @@ def _plan(
         plan.latest = Layer(
             newest["succeeded_at"], {r["run_id"]: series[r["run_id"]] for r in chosen}
         )
+        if len(own := plan.latest.distinct()) == 1:
+            plan.alike = series.like(own[0], succeeded)
         plan.standing.runs = [*plan.latest.series, *choice.witnesses]
         plan.standing.generation, plan.standing.members = newest["generation"], len(chosen)
         plan.standing.successes = _last_successes(plan.standing, succeeded.values())
@@ -118,7 +147,7 @@ def _plan(
 def _earlier(
     plan: Plan, latest: Layer, others: list[Row], series: Mapping[str, list[Series]]
 ) -> list[Layer]:
-    repeated = set(latest.distinct())
+    repeated = plan.alike.union(latest.distinct())
     different = (run for run in others if not repeated.issuperset(series[run["run_id"]]))
     successes = [time_of(micros) for micros in plan.standing.successes.values()]
     found = layers.in_layers(different, series.__getitem__)
@@ -145,20 +174,6 @@ def attempt_among(
         return None
     at, id_ = max(failed)
     return Layer(at, {id_: series[id_]})
-
-
-def series_by_run(connection: Connection, run_ids: Iterable[str]) -> dict[str, list[Series]]:
-    query = select(run_reports).where(among(run_reports.c.run_id, run_ids))
-    merged: dict[str, list[int]] = defaultdict(list)
-    found: dict[str, list[Series]] = defaultdict(list)
-    for run, key, rank in sorted(connection.execute(query), key=lambda row: (row[2], row[1])):
-        if rank == APART:
-            found[run].append((key,))
-        else:
-            merged[run].append(key)
-    for run, series in merged.items():
-        found[run].append(tuple(series))
-    return found
 
 
 def _retire_repeats(

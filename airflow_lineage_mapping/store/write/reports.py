@@ -5,6 +5,7 @@ Equal lineage has equal bytes, so the runs of a job mostly share one report.
 
 from __future__ import annotations
 
+import re
 import zlib
 from collections.abc import Iterator
 from typing import Any
@@ -25,6 +26,9 @@ from airflow_lineage_mapping.event.column_use import ColumnUse, read_use
 from airflow_lineage_mapping.event.facets import COVERAGE, PRODUCER, is_ours
 from airflow_lineage_mapping.event.gap import Coverage, producers_gaps, read_coverage
 from airflow_lineage_mapping.event.unchecked import objects_in
+from airflow_lineage_mapping.store.db.types import hash_of
+
+_DESCRIPTION = re.compile(rb'"description":"[^"\\]*+(?>\\.[^"\\]*+)*+"')
 
 
 class Output(msgspec.Struct, omit_defaults=True):
@@ -59,6 +63,11 @@ class Report(msgspec.Struct, omit_defaults=True):
 
 def unpack(packed: bytes) -> Report:
     return msgspec.json.decode(zlib.decompress(packed), type=Report)
+
+
+def outline_of(report: bytes) -> int:
+    """What two reports share if they differ only in descriptions, as a new date makes them."""
+    return hash_of(_DESCRIPTION.sub(b"\0", report))
 
 
 def report_of(event: Event) -> bytes | None:

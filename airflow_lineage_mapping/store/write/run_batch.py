@@ -32,6 +32,7 @@ from airflow_lineage_mapping.store.db.tables import events, reports, run_reports
 from airflow_lineage_mapping.store.write import run_state
 from airflow_lineage_mapping.store.write.current import FAILURES, News
 from airflow_lineage_mapping.store.write.parsed_event import ParsedEvent
+from airflow_lineage_mapping.store.write.reports import outline_of
 
 #: The rank of a report that is not merged with the others of its run.
 APART = -(2**62)
@@ -152,16 +153,19 @@ class RunBatch:
         return parent if is_hook else None
 
     def _save_reports(self, bodies: dict[int, bytes], ranks: dict[tuple[str, int], int]) -> None:
-        connection = self._connection
+        connection, outlines = self._connection, {k: outline_of(b) for k, b in bodies.items()}
         for key in connection.scalars(select(reports.c.key).where(among(reports.c.key, bodies))):
             del bodies[key]
         packed = [{"key": key, "packed": zlib.compress(body, 1)} for key, body in bodies.items()]
         insert(connection, reports, packed)
         owners = among(run_reports.c.run_id, {run for run, _ in ranks})
-        for run, key, rank in connection.execute(select(run_reports).where(owners)).all():
+        for run, key, rank, _ in connection.execute(select(run_reports).where(owners)).all():
             if ranks.get((run, key), rank) <= rank:
                 ranks.pop((run, key), None)
-        rows = [{"run_id": run, "report_key": key, "rank": n} for (run, key), n in ranks.items()]
+        rows = [
+            {"run_id": run, "report_key": key, "rank": rank, "outline": outlines[key]}
+            for (run, key), rank in ranks.items()
+        ]
         upsert(connection, run_reports, rows)
 
     def _inherit(self) -> None:
