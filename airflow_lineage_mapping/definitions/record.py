@@ -7,6 +7,7 @@ import enum
 import msgspec
 from msgspec.structs import replace
 
+from airflow_lineage_mapping.event.access import Json
 from airflow_lineage_mapping.event.dataset_id import DatasetId
 
 
@@ -66,6 +67,11 @@ class Column(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     type: str | None = None
     description: str | None = None
     tags: tuple[str, ...] = ()
+
+
+def columns_in(fields: list[Json]) -> list[Column]:
+    """From the fields of a normalized ``schema`` facet."""
+    return [Column(f["name"], f.get("type") or None, f.get("description") or None) for f in fields]
 
 
 class Definition(msgspec.Struct, frozen=True, omit_defaults=True):

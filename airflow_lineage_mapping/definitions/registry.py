@@ -48,7 +48,7 @@ class Registry:
         self.changed: set[DatasetId] = set()
         self._known: dict[Name, Namesakes] = {}
         self._children: dict[Name, set[Name]] = defaultdict(set)
-        self._essences: dict[DatasetId, bytes] = {}
+        self._essences: dict[Name, bytes] = {}
 
     def relation(self, id_: DatasetId, *, any_case: bool = False) -> Definition | None:
         """A table, view or synonym. With ``any_case``, the freshest of its spellings."""
@@ -87,20 +87,10 @@ class Registry:
 
     def essence_of(self, id_: DatasetId) -> bytes:
         """All that lineage can depend on under a name, in any case. Empty if nothing has it."""
-        if id_ not in self._essences:
-            found = (
-                self.relation(id_, any_case=True),
-                *self.routines(id_, any_case=True),
-                *self.triggers(id_, any_case=True),
-            )
-            spellings = self._lookup(Family.RELATION, id_, True)[1]
-            known: list[object] = [*sorted(encode((one.id, one.essence)) for one in found if one)]
-            if len(spellings) > 1:
-                known += sorted(encode((one.id, one.essence)) for one in spellings)
-            if len(id_.parts) == 1 and (paths := self.search_paths(id_.namespace, *id_.parts)):
-                known += (sorted(paths), sorted(self.built_ins(id_.namespace, *id_.parts)))
-            self._essences[id_] = encode(known) if known else b""
-        return self._essences[id_]
+        name = Name.of(Family.RELATION, self.canonical(id_))
+        if name not in self._essences:
+            self._essences[name] = self._essence_of(id_)
+        return self._essences[name]
 
     def add(self, definition: Definition) -> None:
         """Take in evidence. To drop something, add it with ``dropped``."""
@@ -113,11 +103,11 @@ class Registry:
         else:
             kept = combine(known, new)
             has_changed = kept.essence != known.essence
-        # Of several spellings or overloads, the freshest counts.
-        if has_changed or len(namesakes) > 1:
-            self._essences.clear()
         if has_changed:
             self._note_change(kept, known)
+        # Of several spellings or overloads, the freshest counts.
+        if has_changed or len(namesakes) > 1:
+            self._forget_essences(kept, known)
         self._keep(kept, known)
 
     def exact(self, family: Family, id_: DatasetId, signature: str = "") -> Definition | None:
@@ -192,14 +182,36 @@ class Registry:
         self._index(definition)
 
     def _note_change(self, definition: Definition, before: Definition | None) -> None:
-        related = (definition.id, definition.parent, before.parent if before else None)
-        self.changed.update(filter(None, related))
+        self.changed.update(_concerned(definition, before))
+
+    def _essence_of(self, id_: DatasetId) -> bytes:
+        found = [
+            self.relation(id_, any_case=True),
+            *self.routines(id_, any_case=True),
+            *self.triggers(id_, any_case=True),
+        ]
+        if len(spellings := self._lookup(Family.RELATION, id_, True)[1]) > 1:
+            found += spellings
+        known: list[object] = [*sorted(encode((one.id, one.essence)) for one in found if one)]
+        if len(id_.parts) == 1 and (paths := self.search_paths(id_.namespace, *id_.parts)):
+            known += (sorted(paths), sorted(self.built_ins(id_.namespace, *id_.parts)))
+        return encode(known) if known else b""
+
+    def _forget_essences(self, definition: Definition, before: Definition | None) -> None:
+        if definition.family is Family.SEARCH_PATH:  # a database has another canonical id
+            self._essences.clear()
+        for id_ in _concerned(definition, before):
+            self._essences.pop(Name.of(Family.RELATION, id_), None)
 
     def _index(self, definition: Definition) -> None:
         name = Name.of(definition.family, definition.id)
         self._known.setdefault(name, {})[definition.id.parts, definition.signature] = definition
         if definition.parent:
             self._children[Name.of(Family.RELATION, definition.parent)].add(name)
+
+
+def _concerned(definition: Definition, before: Definition | None) -> Iterator[DatasetId]:
+    return filter(None, (definition.id, definition.parent, before.parent if before else None))
 
 
 def _is_within(id_: DatasetId, scope: DatasetId | None) -> bool:

@@ -25,7 +25,7 @@ decode = msgspec.json.decode
 
 def facet(owner: Json | None, key: str) -> Json:
     """The facet of a run, job or dataset; empty when either is missing."""
-    return ((owner or {}).get("facets") or {}).get(key) or {}
+    return (owner and (facets := owner.get("facets")) and facets.get(key)) or {}
 
 
 def run_facet(event: Event, key: str) -> Json:

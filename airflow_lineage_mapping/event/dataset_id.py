@@ -49,16 +49,27 @@ class DatasetId(NamedTuple):
 
     @classmethod
     def parse(cls, namespace: str, name: str) -> DatasetId:
-        return cls(namespace, (name,) if holds_files(namespace) else split_name(name))
+        return _parsed(namespace, name)
 
     @classmethod
     def of(cls, dataset: Json) -> DatasetId:
         """The identity of a dataset in an event, or of a facet's reference to one."""
-        return cls.parse(dataset["namespace"], dataset["name"])
+        return _parsed(dataset["namespace"], dataset["name"])
 
     @property
     def name(self) -> str:
-        return self.parts[0] if holds_files(self.namespace) else join_name(self.parts)
+        return _name_of(self)
 
     def reference(self) -> Json:
-        return {"namespace": self.namespace, "name": self.name}
+        return {"namespace": self.namespace, "name": _name_of(self)}
+
+
+# Each stage turns the few names of an event into ids and back, for every edge.
+@lru_cache(maxsize=1024)
+def _parsed(namespace: str, name: str) -> DatasetId:
+    return DatasetId(namespace, (name,) if holds_files(namespace) else split_name(name))
+
+
+@lru_cache(maxsize=1024)
+def _name_of(id_: DatasetId) -> str:
+    return id_.parts[0] if holds_files(id_.namespace) else join_name(id_.parts)

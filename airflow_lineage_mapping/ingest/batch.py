@@ -9,7 +9,7 @@ from airflow_lineage_mapping.definitions.record import Family
 from airflow_lineage_mapping.event.access import Event, datasets, encode, job_facet
 from airflow_lineage_mapping.event.dataset_id import DatasetId
 from airflow_lineage_mapping.ingest.needs import Needs
-from airflow_lineage_mapping.pipeline.enrich.sql.definition_jobs import drop_event
+from airflow_lineage_mapping.pipeline.enrich.sql.definition_jobs import HAS_JOB, drop_event
 from airflow_lineage_mapping.pipeline.normalize import digest as digest_of
 from airflow_lineage_mapping.pipeline.stages import Pipeline, prepare
 from airflow_lineage_mapping.store.write.event_log import Arrival
@@ -45,6 +45,7 @@ class Batch:
         return Arrival(digest, raw, processed)
 
     def _following(self) -> Iterator[Event]:
+        self._memory.prefetch(HAS_JOB.key(id_.namespace, id_.name) for id_ in self._changed)
         for id_, described in sorted(self._changed.items()):
             found = self._memory.definitions.exact(Family.RELATION, id_)
             if found is None:

@@ -9,6 +9,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 from functools import cached_property
+from operator import itemgetter
 
 from airflow_lineage_mapping.event.access import (
     Event,
@@ -24,13 +25,15 @@ from airflow_lineage_mapping.event.merging import united
 from airflow_lineage_mapping.pipeline.mapping.column_case import with_folded_columns
 
 _QUOTED = re.compile(r'"((?:[^"]|"")+)"|`([^`]+)`')
+_QUOTE = re.compile('["`]')
+_NAME = itemgetter("name")
 _BIGQUERY_PARTITION = re.compile(r"\$\w+`?$")
 
 
 def respell(event: Event) -> None:
     tables = [dataset for dataset in datasets(event) if not holds_files(dataset["namespace"])]
     for table in tables:
-        if any(field["name"].startswith(('"', "`")) for field in schema_fields(table)):
+        if _QUOTE.search("".join(map(_NAME, schema_fields(table)))):
             table.update(with_folded_columns(table, _unquoted))
         _keep_table_of_dropped_partition(table)
     traced = [dataset for dataset in datasets(event) if facet(dataset, COLUMN_LINEAGE)]

@@ -51,7 +51,7 @@ class Processor:
     def __init__(self, config: Config) -> None:
         self._config = config
         self._spool = Spool(config.state_dir)
-        self._store = Store.open(config, cache_mb=2)
+        self._store = Store.open(config, cache_mb=8)
         self._guard = CrashGuard(config.state_dir)
         self._intake = Intake(config, self._store)
         self._analyse_sql = True
@@ -195,7 +195,7 @@ def main() -> None:
                 processor = Processor(pinned_config(inherited_settings(), Path(sys.argv[1])))
                 # Events are trees of dicts: collecting often would only walk them for nothing.
                 gc.freeze()
-                gc.set_threshold(20_000)
+                gc.set_threshold(100_000)
             answer: dict[str, object] = {"handled": processor.step()}
         except Exception as error:
             answer = {"error": describe(error)}

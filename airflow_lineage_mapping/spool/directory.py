@@ -31,7 +31,7 @@ _UNFINISHED = ".part"
 _MASKED = "-masked"
 _ABANDONED_AFTER_NS = 600 * 10**9
 _NAMES_PER_LISTING = 20_000
-_BATCH_BYTES = 1024 * 1024
+_BATCH_BYTES = 2 * 1024 * 1024
 
 
 class Backlog(NamedTuple):

@@ -20,6 +20,8 @@ from airflow_lineage_mapping.pipeline.mapping.resolver import Fold, Resolution
 Lookup = Callable[[Scope, str, str], Resolution]
 Change = Callable[[Json], Json | None]
 
+_LINEAGE_FACETS = frozenset({"columnLineage", "lineage"})
+
 
 def with_facets(owner: Json, changes: dict[str, Change], group: str = "facets") -> Json:
     """The run, job or dataset with each of these facets that it has passed through its change."""
@@ -73,6 +75,8 @@ class References:
         return with_facets(job, {"parent": self._parent, "lineage": lineage})
 
     def in_dataset(self, dataset: Json, fold: Fold | None) -> Json:
+        if _LINEAGE_FACETS.isdisjoint(dataset.get("facets") or ()):
+            return dataset
         return with_facets(
             dataset,
             {
@@ -127,10 +131,22 @@ class References:
         return with_each(with_each(body, "upstream", self._holder), "downstream", self._holder)
 
     def _column_lineage(self, body: Json, fold: Fold | None) -> Json | None:
+        if not (fold or self._changes_a_source(body)):
+            return body
         after = with_each(
             self._columns(body, "inputFields", self._dataset, fold), "dataset", self._dataset
         )
         return after if after is body or after.get("fields") or after.get("dataset") else None
+
+    def _changes_a_source(self, column_lineage: Json) -> bool:
+        """Many edges come from a few tables, which most often keep their names."""
+        fields = column_lineage.get("fields") or {}
+        lists = (*(f["inputFields"] for f in fields.values()), column_lineage.get("dataset") or ())
+        for named in {(one["namespace"], one["name"]): None for some in lists for one in some}:
+            found = self._lookup("dataset", *named)
+            if found.identity != named or found.excluded or found.fold:
+                return True
+        return False
 
     def _lineage(self, body: Json, fold: Fold | None) -> Json:
         return with_each(self._columns(body, "inputs", self._typed, fold), "inputs", self._typed)

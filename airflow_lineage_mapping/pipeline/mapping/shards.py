@@ -18,6 +18,8 @@ _OF_ONE_SHARD = ("version", "dataQualityMetrics", "subset")
 
 def join_shards(shards: Sequence[Sequence[Json]]) -> Json:
     """The datasets come in groups that each hold the same rows."""
+    if len(shards) == len(shards[0]) == 1:
+        return shards[0][0]
     wholes = [merge_datasets(spellings, united) for spellings in shards]
     merged = merge_datasets(wholes, united)
     for group in FACET_GROUPS if len(wholes) > 1 else ():

@@ -44,7 +44,7 @@ class Store:
     def open(cls, config: Config, *, cache_mb: int = 16, create: bool = True) -> Self:
         """Connect, and make or upgrade the tables. Raises UserError if that cannot be done.
 
-        ``cache_mb`` is for each of SQLite's connections. Searches gain from it; the relay does not.
+        ``cache_mb`` is for each of SQLite's connections.
         Without ``create``, a missing SQLite file reads as empty and is made by the first write.
         """
         store = cls(engines.locate(config.store_url, config.state_dir), cache_mb)

@@ -21,6 +21,8 @@ _SQLITE_SETTINGS = (
     # The spool lets go of an event once it is committed here, so a commit must reach the disk.
     "synchronous = FULL",
     "journal_size_limit = 16777216",
+    # Batches change the same index pages again and again, which a checkpoint then copies once.
+    "wal_autocheckpoint = 4000",
 )
 # Keep-alives let a process find out that the server has gone, and with it the locks it held.
 _POSTGRES_DEFAULTS = {

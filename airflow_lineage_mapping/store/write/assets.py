@@ -13,7 +13,7 @@ from typing import Any
 from sqlalchemy import Table, bindparam, select
 from sqlalchemy.engine import Connection
 
-from airflow_lineage_mapping.definitions.record import Column
+from airflow_lineage_mapping.definitions.record import columns_in
 from airflow_lineage_mapping.event import facets
 from airflow_lineage_mapping.event.access import (
     Json,
@@ -70,13 +70,6 @@ def _owners(ownership: Json) -> list[str]:
     return [str(one["name"]) for one in objects_in(ownership.get("owners")) if one.get("name")]
 
 
-def _columns(schema: Json) -> list[Column]:
-    return [
-        Column(str(column.get("name")), _text(column.get("type")), _text(column.get("description")))
-        for column in objects_in(schema.get("fields"))
-    ]
-
-
 def _reference(value: Any) -> Reference | None:
     parts = [dig(value, part) for part in ("namespace", "name")]
     return Reference(*parts) if all(isinstance(part, str) for part in parts) else None
@@ -121,7 +114,10 @@ _OF_BOTH: Readers = {
     "tags": ("tags", _own_tags),
     facets.ASSET: ("mapping", _placement),
 }
-_OF_DATASETS: Readers = {**_OF_BOTH, "schema": ("columns", _columns)}
+_OF_DATASETS: Readers = {
+    **_OF_BOTH,
+    "schema": ("columns", lambda body: columns_in(body.get("fields") or [])),
+}
 _OF_JOBS: Readers = {
     **_OF_BOTH,
     "sql": ("sql", sql_in),

@@ -20,7 +20,8 @@ from airflow_lineage_mapping.pipeline.enrich.sql.gaps import SCAN_WITH_RIGHTS
 from airflow_lineage_mapping.pipeline.enrich.sql.script import DATABASE
 from airflow_lineage_mapping.pipeline.state import Memory, Records
 
-_HAS_JOB = Records("definition job", bool, lasting=True)
+#: By a definition's namespace and name.
+HAS_JOB = Records("definition job", bool, lasting=True)
 
 
 def job_event(
@@ -34,9 +35,9 @@ def job_event(
     id_, is_view = found.id, found.kind.is_view
     has_lineage = not found.dropped and (is_view or found.parent is not None)
     is_ours = not is_view or (described and found.source is not Source.DBT)
-    if not ((has_lineage and is_ours) or memory.get(_HAS_JOB, id_.namespace, id_.name)):
+    if not ((has_lineage and is_ours) or memory.get(HAS_JOB, id_.namespace, id_.name)):
         return None
-    memory.put(_HAS_JOB, id_.namespace, id_.name, value=has_lineage or None)
+    memory.put(HAS_JOB, id_.namespace, id_.name, value=has_lineage or None)
     event = {**_header("JobEvent"), "job": id_.reference(), "inputs": [], "outputs": []}
     kind = "PARTITION" if found.kind is Kind.TABLE else found.kind.name
     job_type = {"processingType": "BATCH", "integration": DATABASE, "jobType": kind}

@@ -8,7 +8,14 @@ from functools import partial
 from msgspec.structs import replace
 
 from airflow_lineage_mapping.definitions.objects import definition_of
-from airflow_lineage_mapping.definitions.record import Column, Definition, Family, Kind, Source
+from airflow_lineage_mapping.definitions.record import (
+    Column,
+    Definition,
+    Family,
+    Kind,
+    Source,
+    columns_in,
+)
 from airflow_lineage_mapping.definitions.registry import Registry
 from airflow_lineage_mapping.event.access import (
     Event,
@@ -92,11 +99,7 @@ def _column_tags(dataset: Json) -> dict[str, list[str]]:
 
 def _columns(dataset: Json) -> tuple[Column, ...]:
     tags = _column_tags(dataset)
-    fields: list[Json] = fields_of(dataset) or [{"name": name} for name in tags]
-    columns = [
-        Column(field["name"], field.get("type") or None, field.get("description") or None)
-        for field in fields
-    ]
+    columns = columns_in(fields_of(dataset)) or list(map(Column, tags))
     if tags:
         columns = [replace(column, tags=tuple(tags.get(column.name, ()))) for column in columns]
     return tuple(columns)
