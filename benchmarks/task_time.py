@@ -1,16 +1,19 @@
 """A task's whole time under a real scheduler: with lineage off, with stock ``http``, and with us.
 
 The time is what Airflow 3's supervisor logs for a task, from before its fork to after its exit.
-The three Airflows take turns, and run one task at a time.
+The three Airflows take turns, a DAG run each, and run one task at a time. Every task counts, apart
+from those of a first round, in which the relay starts.
 """
 
 from __future__ import annotations
 
+import random
 import re
 import statistics
 import tempfile
 from collections import defaultdict
 from contextlib import ExitStack
+from itertools import cycle, permutations
 from pathlib import Path
 from typing import Any
 
@@ -21,9 +24,16 @@ from tests.support.catalog import Catalog
 from tests.support.services import Postgres
 
 KINDS = ("empty", "sql", "pandas")
-ROUNDS = 2
-TASKS = 5
-HEARTBEAT = 2
+ROUNDS = 10
+TASKS = 3
+ENVIRONMENT = {
+    "AIRFLOW__CORE__PARALLELISM": "1",
+    "AIRFLOW__SCHEDULER__SCHEDULER_IDLE_SLEEP_TIME": "0.1",
+    # A supervisor often sees its task's sockets close just before the exit, and then sleeps until
+    # its next heartbeat. With no timeout it looks every 10 ms, and the scheduler must not mind.
+    "AIRFLOW__SCHEDULER__TASK_INSTANCE_HEARTBEAT_TIMEOUT": "0",
+    "AIRFLOW__SCHEDULER__TASK_INSTANCE_HEARTBEAT_TIMEOUT_DETECTION_INTERVAL": "86400",
+}
 DAG = f"""
 from airflow.providers.common.sql.operators.sql import SQLExecuteQueryOperator
 from airflow.providers.postgres.hooks.postgres import PostgresHook
@@ -41,7 +51,7 @@ def with_pandas():
     orders = pandas.read_sql("SELECT id, customer, amount FROM orders", engine)
     orders.head(1000).to_sql("sample", engine, if_exists="replace", index=False)
 
-with DAG("tasks", schedule=None, max_active_tasks=1):
+with DAG("tasks", schedule=None):
     for n in range({TASKS}):
         task(nothing, task_id=f"empty_{{n}}")()
         SQLExecuteQueryOperator(task_id=f"sql_{{n}}", conn_id="warehouse", sql=SQL)
@@ -57,16 +67,31 @@ _FINISHED = re.compile(r"(?:Workload|Task) finished.*")
 
 
 def seconds_by_kind(airflow: LocalAirflow) -> dict[str, list[float]]:
-    """The supervisor often notices an exit only at its next heartbeat. Those times are left out."""
-    tasks = airflow.query("SELECT id, task_id FROM task_instance")
+    tasks = airflow.query("SELECT id, task_id FROM task_instance WHERE run_id != 'round_0'")
     kinds = {str(id_).replace("-", ""): name.partition("_")[0] for id_, name in tasks}
     log = re.sub(r"\x1b\[\d+m", "", (airflow.home / "scheduler.log").read_text())
     seconds = defaultdict(list)
     for line in _FINISHED.findall(log):
         fields = dict(re.findall(r"(\w+)=(\S+)", line))
         id_ = fields.get("workload_id") or fields["task_instance_id"]
-        seconds[kinds[id_.replace("-", "")]].append(float(fields["duration"]))
-    return {kind: [t for t in times if t < HEARTBEAT] for kind, times in seconds.items()}
+        if kind := kinds.get(id_.replace("-", "")):
+            seconds[kind].append(float(fields["duration"]))
+    return seconds
+
+
+def make_runs(airflow: LocalAirflow, rounds: int) -> None:
+    """All at once, since the command takes seconds to start. Each is then held until its turn."""
+    airflow.commands(*(["dags", "trigger", "tasks", "-r", f"round_{n}"] for n in range(rounds)))
+    airflow.query("UPDATE dag_run SET state = 'failed' RETURNING id")
+
+
+def run(airflow: LocalAirflow, number: int) -> None:
+    where = f"WHERE run_id = 'round_{number}'"
+    airflow.query(f"UPDATE dag_run SET state = 'queued' {where} RETURNING id")
+    ended = f"SELECT state FROM dag_run {where} AND state IN ('success', 'failed')"
+    airflow.wait_until(lambda: airflow.query(ended), "the DAG run")
+    if airflow.query(ended) != [("success",)]:
+        raise SystemExit(f"A task failed in the Airflow with lineage {airflow.home.name}.")
 
 
 def measure(folder: Path, warehouse: str, catalog: Catalog) -> list[dict[str, list[float]]]:
@@ -80,18 +105,26 @@ def measure(folder: Path, warehouse: str, catalog: Catalog) -> list[dict[str, li
     with ExitStack() as stack:
         airflows = []
         for name, (transport, env) in setups.items():
-            env = {
-                **env,
-                "AIRFLOW_CONN_WAREHOUSE": warehouse,
-                "AIRFLOW__WORKERS__MIN_HEARTBEAT_INTERVAL": str(HEARTBEAT),
-            }
+            env = {**ENVIRONMENT, **env, "AIRFLOW_CONN_WAREHOUSE": warehouse}
             airflow = LocalAirflow(folder / name, [dag], transport=transport, env=env)
             airflows.append(stack.enter_context(airflow))
+            make_runs(airflow, ROUNDS + 1)
             airflow.start_scheduler()
-        for airflow in airflows * ROUNDS:
-            if airflow.run("tasks")["tasks"] != "success":
-                raise SystemExit(f"A task failed in the Airflow with lineage {airflow.home.name}.")
+        for number, order in zip(range(ROUNDS + 1), cycle(permutations(airflows))):
+            for airflow in order:
+                run(airflow, number)
         return [seconds_by_kind(airflow) for airflow in airflows]
+
+
+def ratio_range(ours: list[float], stock: list[float]) -> str:
+    """Where 95% of the ratios of medians lie, when the tasks are drawn again at random."""
+    draw = random.Random(0).choices
+    ratios = [
+        statistics.median(draw(ours, k=len(ours))) / statistics.median(draw(stock, k=len(stock)))
+        for _ in range(2000)
+    ]
+    low, *_, high = statistics.quantiles(ratios, n=40)
+    return f"{low:.2f} to {high:.2f}"
 
 
 def main() -> None:
@@ -102,12 +135,14 @@ def main() -> None:
             connection.execute(TABLES)
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         results = measure(folder, warehouse, stack.enter_context(Catalog()))
-    print("| Task | Lineage off, ms | Stock `http` | Ours | Ours / stock |\n|---|--:|--:|--:|--:|")
+    print("| Task | Lineage off, ms | Stock `http` | Ours | Ours / stock | 95% range |")
+    print("|---|--:|--:|--:|--:|--:|")
     for kind in KINDS:
         off, stock, ours = (statistics.median(result[kind]) * 1000 for result in results)
-        print(f"| {kind} | {off:.0f} | {stock:.0f} | {ours:.0f} | {ours / stock:.2f} |")
+        spread = ratio_range(results[2][kind], results[1][kind])
+        print(f"| {kind} | {off:.0f} | {stock:.0f} | {ours:.0f} | {ours / stock:.2f} | {spread} |")
     counts = [len(times) for result in results for times in result.values()]
-    print(f"\nEach is the median of {min(counts)} to {max(counts)} tasks.")
+    print(f"\nEach is the median of at least {min(counts)} tasks.")
 
 
 if __name__ == "__main__":
