@@ -81,6 +81,9 @@ TEXT = {
     "openssl": "openssl enc -aes-256-cbc -k ~ -in a",
     "a default in code": 'os.getenv("DB_PASSWORD", "~")',
     "a pod's variable": "- name: DB_PASSWORD\n  value: ~",
+    "a .pgpass line": "echo 'dw.example.com:5432:shop:etl:~' > /tmp/logins",
+    "a .pgpass line for every server": "a\n*:*:*:etl:~\nb",
+    "a .pgpass line with another port": 'echo "$HOST:25060:shop:etl:~" >> .pgpass',
     "PEM": "-----BEGIN RSA PRIVATE KEY-----~-----END RSA PRIVATE KEY-----",
 }
 
@@ -130,6 +133,9 @@ def test_every_word_of_an_unquoted_passphrase(text):
         "docker run -u 1000:1000 mysql -P 3306 -p shop",
         "{'password': None, 'bearer of': 'bearer authentication'}",
         "rows are identified by their key",
+        "arn:aws:logs:*:*:log-group:/aws/lambda:*",
+        "load.py:12:error:name:x at 10:5432:11:12:13 on fe80::5432:ab:cd:ef",
+        "ssh -L 127.0.0.1:5432:dw:5432 and jdbc:postgresql://dw:5432:shop",
     ],
 )
 def test_harmless_text_stays(text):
@@ -364,6 +370,27 @@ def test_every_kind_of_free_text_is_masked():
     assert [
         word for word in ("pepper", "x9K2", ":pw", "unknown") if word in json.dumps(event)
     ] == []
+
+
+@pytest.mark.parametrize(
+    ("field", "masked"),
+    [
+        ({"type": "x9K2mQ7z"}, {"type": "***"}),
+        ({"name": "s3://etl:pw@lake"}, {"name": "s3://etl:***@lake"}),
+        ({"description": "token: abc12"}, {"description": "token: ***"}),
+        ({"fields": [{"description": "token: ab1"}]}, {"fields": [{"description": "token: ***"}]}),
+        (
+            {"transformations": [{"description": "pwd = 'a'"}]},
+            {"transformations": [{"description": "pwd = '***'"}]},
+        ),
+        ({"expression": "f(password => 'a')"}, {"expression": "f(password => '***')"}),
+    ],
+)
+def test_one_column_among_many(field, masked):
+    plain = [{"name": f"c{number}"} for number in range(20)]
+    event = run_event(inputs=[dataset("a", schema={"fields": [*plain, field]})])
+    mask_event(event, ["x9K2mQ7z"])
+    assert event["inputs"][0]["facets"]["schema"]["fields"] == [*plain, masked]
 
 
 def test_recorded_events_without_credentials_stay_as_they_are(corpus):

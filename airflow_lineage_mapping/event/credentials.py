@@ -11,7 +11,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 from functools import cache, lru_cache
-from itertools import groupby
+from itertools import chain, groupby
 
 MASK = "***"
 # One NUL parts the words of a command.
@@ -266,6 +266,33 @@ _CALLS = (
 )
 
 
+# A line of a .pgpass file: host:port:database:user:password.
+_PGPASS = (
+    r"""(?<![\w.:*/${}-])[\w.*/${}-]++:(?:%s|\*)(?>:(?:\*|[a-z_$][\w.@${}-]*+)){2}:"""
+    r"""((?>[^\s\0'"\\]++|\\[:\\])++)"""
+)
+_PGPASS_ANY_PORT = _PGPASS % r"\d{2,5}+|\$[\w{}]++"
+# Without the file's name, only PostgreSQL's usual ports tell such a line from other text.
+_PGPASS_USUAL_PORT = _PGPASS % r"543\d|6432"
+_USUAL_PORTS = (":543", ":6432:", ":*:")
+_BARE_OPTIONS = ("--pat ", "--pin ")
+_TABLES = (_LOGINS, _ELSEWHERE, _CALLS, _GIVEN_NAMES, _NAMED)
+_COMMONEST_FIRST = " eatisnorlc_dup.m,hgfb-:wyv/'=(kx"
+
+
+def _by_rarest_character(words: Iterable[str]) -> dict[str, set[str]]:
+    groups: dict[str, set[str]] = {}
+    for word in words:
+        rarest = min(word, key=_COMMONEST_FIRST[::-1].find)
+        groups.setdefault(rarest, set()).add(word)
+    return groups
+
+
+_WORDS_BY_CHARACTER = _by_rarest_character(
+    [*(word for word, _ in chain(*_TABLES)), *_PROGRAMS, *_USUAL_PORTS, *_BARE_OPTIONS, "pgpass"]
+)
+
+
 @lru_cache(maxsize=4096)
 def is_credential_name(name: str) -> bool:
     """``DB_PASS`` and ``apiKeys`` are. ``passenger_id``, ``token_type`` and ``s3_key`` are not."""
@@ -274,6 +301,14 @@ def is_credential_name(name: str) -> bool:
         word in name and compiled(pattern + r"\Z").search(name)
         for word, pattern in NAME_PATTERNS.items()
     )
+
+
+def compile_patterns() -> None:
+    """For a process whose forks would each compile the same ones."""
+    for _, pattern in chain(*_TABLES):
+        compiled(pattern)
+    mask_credentials(f"{' -x '.join(_PROGRAMS)} /a=b password")
+    is_credential_name(" ".join(_NAMES))
 
 
 def is_generated_key(name: str, value: str) -> bool:
@@ -286,6 +321,17 @@ def is_generated_key(name: str, value: str) -> bool:
 def mask_credentials(text: str) -> str:
     """Free text without the credentials that its own form gives away."""
     return _masked(text, _in_text(text))
+
+
+def mask_each(texts: Iterable[str]) -> dict[str, str]:
+    """What each text becomes, or nothing if none changes. One search serves them all."""
+    distinct = list(dict.fromkeys(texts))
+    joined = BETWEEN_TEXTS.join(distinct)
+    if (masked := mask_credentials(joined)) == joined:
+        return {}
+    if len(parts := masked.split(BETWEEN_TEXTS)) != len(distinct):
+        parts = list(map(mask_credentials, distinct))
+    return dict(zip(distinct, parts, strict=True))
 
 
 def may_hold_login(name: str) -> bool:
@@ -322,33 +368,48 @@ def lower(text: str) -> str:
 
 def _in_text(text: str) -> list[Span]:
     lowered = lower(text)
-    spans = _found(_LOGINS, lowered) + _found(_ELSEWHERE, lowered)
-    if "'" in text:
-        spans += _found(_CALLS, lowered)
-    if given := [(word, pattern) for word, pattern in _GIVEN_NAMES if word in lowered]:
+    if not (words := _words_in(lowered)):
+        return []
+    logins, elsewhere, calls, given, named, programs = _called_for(words)
+    spans = _found(logins + elsewhere + (calls if "'" in text else ()), lowered)
+    if given:
         spans += _found(given, _without_partitions(lowered))
-    if given or "--pat " in lowered or "--pin " in lowered:
-        for match in _matches(_NAMED, lowered):
-            if is_credential_name(match[1]):
-                spans.append(match.span(match.lastindex or 0))
-    if "-" in text or "/" in text:
-        spans += _in_commands(text, lowered)
+    if given or words.intersection(_BARE_OPTIONS):
+        for _, pattern in named:
+            matches = compiled(pattern).finditer(lowered)
+            spans += [one.span(one.lastindex or 0) for one in matches if is_credential_name(one[1])]
+    if programs and ("-" in text or "/" in text):
+        spans += _in_commands(programs, text, lowered)
+    if "pgpass" in words or words.intersection(_USUAL_PORTS):
+        line = _PGPASS_ANY_PORT if "pgpass" in words else _PGPASS_USUAL_PORT
+        spans += _found([(":", line)], lowered)
     return spans
 
 
-def _in_commands(text: str, lowered: str) -> Iterator[Span]:
-    for program, option in _PROGRAMS.items():
-        if program in lowered:
-            line = compiled(program + _REST_OF_COMMAND)
-            search = compiled(option).search
-            for command in line.finditer(lowered):
-                # One line can hold the program several times.
-                at, end = command.span(1)
-                while match := search(text, at, end):
-                    yield match.span(match.lastindex or 0)
-                    at = lowered.find(program, match.end(), end)
-                    if at < 0:
-                        break
+def _words_in(lowered: str) -> frozenset[str]:
+    """Those that call for a pattern. One character is far quicker to look for than a word."""
+    groups = [words for rarest, words in _WORDS_BY_CHARACTER.items() if rarest in lowered]
+    return frozenset([word for words in groups for word in words if word in lowered])
+
+
+@lru_cache(maxsize=256)
+def _called_for(words: frozenset[str]) -> list[tuple[tuple[str, str], ...]]:
+    tables = (*_TABLES, _PROGRAMS.items())
+    return [tuple(row for row in table if row[0] in words) for table in tables]
+
+
+def _in_commands(programs: Iterable[tuple[str, str]], text: str, lowered: str) -> Iterator[Span]:
+    for program, option in programs:
+        line = compiled(program + _REST_OF_COMMAND)
+        search = compiled(option).search
+        for command in line.finditer(lowered):
+            # One line can hold the program several times.
+            at, end = command.span(1)
+            while match := search(text, at, end):
+                yield match.span(match.lastindex or 0)
+                at = lowered.find(program, match.end(), end)
+                if at < 0:
+                    break
 
 
 def _without_partitions(lowered: str) -> str:
@@ -356,12 +417,6 @@ def _without_partitions(lowered: str) -> str:
     if "/" not in lowered or "=" not in lowered or "jdbc:teradata" in lowered:
         return lowered
     return compiled(r"=(?=[\w.-]{1,64}+/[^\s\0])").sub("~", lowered[::-1])[::-1]
-
-
-def _matches(patterns: Iterable[tuple[str, str]], lowered: str) -> Iterator[re.Match[str]]:
-    for word, pattern in patterns:
-        if word in lowered:
-            yield from compiled(pattern).finditer(lowered)
 
 
 def _found(patterns: Iterable[tuple[str, str]], lowered: str) -> list[Span]:

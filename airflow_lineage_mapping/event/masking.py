@@ -14,6 +14,7 @@ from functools import cached_property, lru_cache
 from typing import Any
 from urllib.parse import quote, quote_plus
 
+from airflow_lineage_mapping.event import credentials, sql_masking
 from airflow_lineage_mapping.event.access import (
     Event,
     datasets,
@@ -23,12 +24,12 @@ from airflow_lineage_mapping.event.access import (
     schema_fields,
 )
 from airflow_lineage_mapping.event.credentials import (
-    BETWEEN_TEXTS,
     MASK,
     is_credential_name,
     is_generated_key,
     mask_address,
     mask_credentials,
+    mask_each,
     may_hold_login,
 )
 from airflow_lineage_mapping.event.facets import ASSET, CONTEXT, OWN_PREFIX, TASK
@@ -39,7 +40,7 @@ from airflow_lineage_mapping.event.sql_masking import (
     replace_all,
 )
 
-__all__ = ["MASK", "mask_event", "mask_text"]
+__all__ = ["MASK", "compile_patterns", "mask_event", "mask_text"]
 
 
 class _Kind:
@@ -75,6 +76,7 @@ _KINDS = {
     **dict.fromkeys(("conf", "params", "op_kwargs", "env", "properties", "extra"), _Kind.DATA),
 }
 
+_FEW = 4
 # Shorter text has no room for a name and a value, and a smaller number is a count.
 _SHORTEST_TEXT = 5
 _SMALLEST_PIN = 1000
@@ -103,6 +105,12 @@ def mask_event(event: Event, secrets: Collection[str] = ()) -> None:
 def mask_text(text: str, secrets: Collection[str] = ()) -> str:
     """Free text, such as a log line or a catalog's reply, without its secrets."""
     return mask_credentials(replace_all(text, _spellings(secrets)))
+
+
+def compile_patterns() -> None:
+    """For a process whose forks would each compile the same ones."""
+    credentials.compile_patterns()
+    sql_masking.compile_patterns()
 
 
 def _spellings(secrets: Collection[str]) -> list[str]:
@@ -137,10 +145,17 @@ class _Masker:
         reads_labels = kind in (_Kind.TEXT, _Kind.DATA)
         if reads_labels and not is_object:
             _mask_arguments(container)
+        if kind == _Kind.NAME and not is_object and self._are_harmless_names(container):
+            return
+        is_free_text = kind == _Kind.TEXT and is_object and not self.secrets
         for key, value in container.items() if is_object else enumerate(container):
             if not value or value is True:
                 continue
             is_text = isinstance(value, str)
+            if is_text and is_free_text and _is_plain_label(key):
+                if len(value) >= _SHORTEST_TEXT:
+                    self._texts.append((container, key))
+                continue
             inner = _kind_of(key, kind, is_text) if is_object else kind
             if reads_labels and is_object and _is_credential(container, key, kind):
                 inner = _Kind.SECRET
@@ -153,15 +168,24 @@ class _Masker:
             elif inner == _Kind.SECRET:
                 container[key] = MASK
 
+    def _are_harmless_names(self, items: list[Any]) -> bool:
+        """Judge a list of flat objects, such as a table's columns, as one text."""
+        if len(items) < _FEW or set(map(type, items)) != {dict}:
+            return False
+        if not all(map(_holds_names, set().union(*items))):
+            return False
+        try:
+            text = encode(items).decode()
+        except UnicodeError:
+            return False
+        is_flat = text.count("{") == len(items)
+        has_secret = any(encode(secret)[1:-1].decode() in text for secret in self.secrets)
+        return is_flat and not has_secret and not may_hold_login(text)
+
     def mask_texts(self) -> None:
-        """Search the free texts as one, since each search has a cost of its own."""
-        joined = BETWEEN_TEXTS.join(container[key] for container, key in self._texts)
-        if (masked := mask_credentials(joined)) != joined:
-            texts = masked.split(BETWEEN_TEXTS)
-            if len(texts) != len(self._texts):
-                texts = [mask_credentials(container[key]) for container, key in self._texts]
-            for (container, key), text in zip(self._texts, texts, strict=True):
-                container[key] = text
+        if becomes := mask_each([container[key] for container, key in self._texts]):
+            for container, key in self._texts:
+                container[key] = becomes.get(container[key], container[key])
 
     def _mask(self, container: Any, key: Any, kind: int) -> None:
         text = container[key]
@@ -223,6 +247,19 @@ def _kind_of(key: Any, outer: int, is_text: bool) -> int:
     if outer == _Kind.TEXT and str(key).startswith(OWN_PREFIX):
         return _KINDS.get(key, _Kind.BY_COLUMN)
     return _KINDS.get(key, outer)
+
+
+def _holds_names(key: Any) -> bool:
+    """Whether, among names, a text or a list under this key is a name too."""
+    return _kind_of(key, _Kind.NAME, True) == _kind_of(key, _Kind.NAME, False) == _Kind.NAME
+
+
+@lru_cache(maxsize=4096)
+def _is_plain_label(key: Any) -> bool:
+    """Whether a text under this key is free text, as its neighbours are, and nothing more."""
+    if not isinstance(key, str) or key in ("value", "Value"):
+        return False
+    return _kind_of(key, _Kind.TEXT, True) == _Kind.TEXT and not is_credential_name(key)
 
 
 def _is_credential(container: dict[Any, Any], key: Any, kind: int) -> bool:

@@ -6,8 +6,10 @@ waits for this, so it is done in one.
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterable
 from datetime import date
 from enum import Enum
+from functools import lru_cache
 from operator import index
 from typing import Any
 from uuid import UUID
@@ -15,24 +17,59 @@ from uuid import UUID
 
 def serialize(value: Any) -> Any:
     kind = type(value)
+    if kind is list:
+        return _items(value)
     if kind is str:
         # Half a surrogate pair, as an undecodable file name gives, cannot be written as UTF-8.
         return value if value.isascii() else value.encode(errors="replace").decode()
-    if fields := getattr(kind, "__attrs_attrs__", None):
-        plain = {}
-        for field in fields:
-            item = getattr(value, field.name)
-            if item is not None:
-                # Most values are plain text: spare them the call.
-                plain[field.name] = (
-                    item if type(item) is str and item.isascii() else serialize(item)
-                )
-        return plain
+    if names := _field_names(kind):
+        return _object(value, names)
     if isinstance(value, dict):
-        return {str(serialize(key)): serialize(v) for key, v in value.items() if v is not None}
+        # Most keys and values are plain text: spare them the call.
+        return {
+            key if type(key) is str and key.isascii() else str(serialize(key)): (
+                item if type(item) is str and item.isascii() else serialize(item)
+            )
+            for key, item in value.items()
+            if item is not None
+        }
     if isinstance(value, (list, tuple, set, frozenset)):
-        return [made for item in value if item is not None and (made := serialize(item)) != {}]
+        return _items(value)
     return _scalar(value)
+
+
+def _names_of_fields(kind: Any) -> tuple[str, ...]:
+    return tuple(field.name for field in getattr(kind, "__attrs_attrs__", ()))
+
+
+_field_names: Callable[[type], tuple[str, ...]] = lru_cache(maxsize=512)(_names_of_fields)
+
+
+def _object(value: Any, names: tuple[str, ...]) -> dict[str, Any]:
+    plain: dict[str, Any] = {}
+    for name in names:
+        if (item := getattr(value, name)) is None:
+            continue
+        if type(item) is str and item.isascii():
+            plain[name] = item
+        else:
+            plain[name] = [] if type(item) is list and not item else serialize(item)
+    return plain
+
+
+def _items(values: Iterable[Any]) -> list[Any]:
+    plain = []
+    kind: Any = None
+    names: tuple[str, ...] = ()
+    for item in values:
+        if type(item) is not kind:
+            kind = type(item)
+            names = _field_names(kind)
+        if item is not None:
+            made = _object(item, names) if names else serialize(item)
+            if made != {}:
+                plain.append(made)
+    return plain
 
 
 def _scalar(value: Any) -> Any:

@@ -16,7 +16,6 @@ from functools import cached_property, lru_cache
 from itertools import accumulate, compress, count, pairwise
 
 from airflow_lineage_mapping.event.credentials import (
-    BETWEEN_TEXTS,
     GENERATED,
     IDENTIFIED,
     MASK,
@@ -25,6 +24,7 @@ from airflow_lineage_mapping.event.credentials import (
     is_credential_name,
     lower,
     mask_credentials,
+    mask_each,
     mask_keys_in_calls,
 )
 
@@ -153,6 +153,13 @@ def mask_sql_secrets(sql: str, hidden: list[str], names: set[str]) -> str:
         code = re.sub(rf"{word}(?<![\w.]{word})(?![\w.])", _LITERAL, code)
     script.code = code.split("\0")
     return replace_all(str(script), hidden)
+
+
+def compile_patterns() -> None:
+    for pattern in NAME_PATTERNS.values():
+        compiled(pattern + r"\W")
+    words = " ".join(word for word, _ in _CLAUSES)
+    mask_sql_credentials(f"""{words} '{words}' password "x" """)
 
 
 def replace_all(text: str, secrets: Iterable[str]) -> str:
@@ -298,10 +305,7 @@ def _mask_tokens(script: _Script, quoted: str, depth: int) -> None:
     inner = {at: script.parts_of(at) for at, _ in holding_sql}
     for at in inner:
         script.tokens[at] = ""
-    distinct = list(dict.fromkeys(script.tokens))
-    texts = BETWEEN_TEXTS.join(distinct)
-    if (masked_texts := mask_credentials(texts)) != texts:
-        becomes = dict(zip(distinct, masked_texts.split(BETWEEN_TEXTS), strict=True))
+    if becomes := mask_each(script.tokens):
         script.tokens = list(map(becomes.__getitem__, script.tokens))
     if inner:
         _mask_inner_sql(script, inner, depth)

@@ -45,7 +45,7 @@ class ControlPipe:
 def send(state_dir: Path, message: Json | None) -> bool:
     """Leave a message, without waiting, and say if a relay is there. None only looks."""
     try:
-        pipe = os.open(state_dir / _FILE, os.O_WRONLY | os.O_NONBLOCK)
+        pipe = os.open(f"{state_dir}/{_FILE}", os.O_WRONLY | os.O_NONBLOCK)
     except OSError as error:
         if error.errno in (errno.ENXIO, errno.ENOENT, errno.EACCES):
             return False

@@ -24,13 +24,15 @@ class SpoolClock:
 
     def now(self) -> int:
         """In nanoseconds since 1970."""
+        return self.read()[0]
+
+    def read(self) -> tuple[int, bool]:
+        """The time, and whether the clock is set. If not, that is the wall clock's time."""
         since_boot = time.monotonic_ns()
         offset, kept = time.time_ns() - since_boot, self._offset()
-        return since_boot + (offset if kept is None or offset > kept + _TOLERANCE_NS else kept)
-
-    def is_set(self) -> bool:
-        kept = self._offset()
-        return kept is not None and time.time_ns() - time.monotonic_ns() <= kept + _TOLERANCE_NS
+        if kept is None or offset > kept + _TOLERANCE_NS:
+            return since_boot + offset, False
+        return since_boot + kept, True
 
     def set(self, not_before: int) -> None:
         """Needed after a boot, and after the wall clock has jumped ahead."""

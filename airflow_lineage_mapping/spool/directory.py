@@ -75,24 +75,30 @@ class Spool:
 
         ``at`` gives it another place in the order than the last.
         """
-        if not self.folder.exists():
+        try:
+            is_ours = self.is_ours()
+        except FileNotFoundError:
             self.create()
-        if not self._clock.is_set():
+            is_ours = self.is_ours()
+        now, is_set = self._clock.read()
+        if not is_set:
             # Only the directory's owner can. Others go by the wall clock until it has.
             with suppress(OSError):
                 self._clock.set(not_before=max(map(_time_of, self.names()), default=0) + 1)
-        stem = f"{at or self._clock.now():020d}-{os.urandom(12).hex()}{_MASKED}"
-        unfinished = self.folder / (stem + _UNFINISHED)
+            now = self._clock.now()
+        stem = f"{at or now:020d}-{os.urandom(12).hex()}{_MASKED}"
+        unfinished = f"{self.folder}/{stem}{_UNFINISHED}"
         descriptor = os.open(unfinished, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
         try:
-            if not self.is_ours():
+            if not is_ours:
                 # The relay must read it. Nobody else can list the folder or guess the name.
                 os.fchmod(descriptor, 0o644)
-            with open(descriptor, "wb", closefd=False) as file:
-                file.write(body)
-            unfinished.rename(f"{self.folder}/{stem}{_SUFFIX}")
+            written = 0
+            while written < len(body):
+                written += os.write(descriptor, body[written:])
+            os.rename(unfinished, f"{self.folder}/{stem}{_SUFFIX}")  # noqa: PTH104
         except OSError:
-            unfinished.unlink(missing_ok=True)
+            Path(unfinished).unlink(missing_ok=True)
             raise
         finally:
             os.close(descriptor)
