@@ -32,6 +32,8 @@ _MOST_KEYS = 8
 ENOUGH = 0.7
 _LARGEST_SHARED = max(n for n in (256, 1024, 65536) if int(str(n)) is int(str(n)))
 _OWN_OBJECTS = frozenset({float, Decimal, date, datetime, UUID})
+# As unique as ``id``, which would call our audit hook for every value.
+_identity = object.__hash__
 
 #: A row that was read and a row that was written, by their places in the samples.
 Pair = tuple[int, int]
@@ -49,7 +51,8 @@ class Table:
 
     @cached_property
     def cells(self) -> list[Sequence[Any]]:
-        return list(zip(*[values for _, values in self.kept], strict=True))
+        rows = list(map(itemgetter(1), self.kept))
+        return [list(map(itemgetter(number), rows)) for number in range(self.width)] if rows else []
 
     def column(self, number: int) -> Sequence[Any]:
         if number not in self._columns:
@@ -60,11 +63,11 @@ class Table:
 
     @cached_property
     def rows_by_id(self) -> dict[int, int]:
-        return {id(row): at for at, (row, _) in enumerate(self.kept) if row is not None}
+        return {_identity(row): at for at, (row, _) in enumerate(self.kept) if row is not None}
 
     @cached_property
     def ids(self) -> list[list[int]]:
-        return [list(map(id, cells)) for cells in self.cells]
+        return [list(map(_identity, cells)) for cells in self.cells]
 
     @cached_property
     def id_sets(self) -> list[set[int]]:
@@ -109,11 +112,10 @@ class Claim(NamedTuple):
 
 
 def same_rows(number: int, read: Table, written: Table) -> Iterator[Claim]:
-    known = read.rows_by_id
-    ids = map(id, map(itemgetter(0), written.kept)) if known and written.rows_by_id else ()
-    pairs = [(known[id_], at) for at, id_ in enumerate(ids) if id_ in known]
-    if not pairs:
+    if written.rows_by_id.keys().isdisjoint(map(_identity, map(itemgetter(0), read.kept))):
         return
+    known, ids = read.rows_by_id, map(_identity, map(itemgetter(0), written.kept))
+    pairs = [(known[id_], at) for at, id_ in enumerate(ids) if id_ in known]
     names, keys = read.stream.sample.columns, written.stream.sample.keys
     rows, weight = frozenset(at for _, at in pairs), read.weight([at for at, _ in pairs])
     by_name = isinstance(written.kept[pairs[0][1]][0], dict)
@@ -129,7 +131,7 @@ def same_rows(number: int, read: Table, written: Table) -> Iterator[Claim]:
 
 
 def same_values(number: int, read: Table, written: Table, columns: set[int]) -> Iterator[Claim]:
-    if not read.rows_by_id:  # its values were made for the sample
+    if all(row is None for row, _ in read.kept):  # its values were made for the sample
         return
     for column in columns:
         ids = written.ids[column]

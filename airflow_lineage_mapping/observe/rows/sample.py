@@ -46,8 +46,12 @@ class Sample:
         if self.total + len(rows) <= self._next:
             self.total += len(rows)
             return
-        for position in self.positions(len(rows)):
-            self._keep(rows[position])
+        chosen = [rows[position] for position in self.positions(len(rows))]
+        if not self.keys and set(map(type, chosen)) == {tuple}:
+            self.kept += zip(chosen, chosen, strict=True)
+            return
+        for row in chosen:
+            self._keep(row)
 
     def positions(self, count: int) -> list[int]:
         """Which of the next ``count`` rows to keep. The caller adds them with ``put``."""
