@@ -6,12 +6,14 @@ import sys
 from collections.abc import Callable, Sequence
 from importlib.machinery import ModuleSpec
 from types import ModuleType
-from typing import Any
+from typing import Any, TypeVar
 
 from airflow_lineage_mapping.observe.recorder import note_broken_patch
 
 Patch = Callable[[Any], None]
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 
+_STACK_SLOTS = 16_384
 _waiting: dict[str, list[Patch]] = {}
 
 
@@ -33,6 +35,17 @@ def _apply(patch: Patch, module: ModuleType) -> None:
         patch(module)
     except Exception as error:
         note_broken_patch(module.__name__, error)
+
+
+def _with_stack_room(function: _Function) -> _Function:
+    """Keep the calls below a function in one block of Python's stack.
+
+    Python maps that stack in blocks of 16 KB, and unmaps one as soon as its first frame returns. So
+    a frame of ours in a long import can move a busy loop onto an edge: pandas then took 50 ms more.
+    A frame too large for a block gets the next power of two, and leaves half of it to the others.
+    """
+    function.__code__ = function.__code__.replace(co_stacksize=_STACK_SLOTS)
+    return function
 
 
 class _Finder:
@@ -60,6 +73,7 @@ class _Loader:
     def __getattr__(self, name: str) -> Any:
         return getattr(self._loader, name)
 
+    @_with_stack_room
     def exec_module(self, module: Any) -> None:
         module.__loader__ = module.__spec__.loader = self._loader
         self._loader.exec_module(module)
