@@ -15,7 +15,7 @@ from typing import Any
 from airflow.configuration import conf
 from airflow.listeners import hookimpl
 
-from airflow_lineage_mapping.provider import relay_calls
+from airflow_lineage_mapping.provider import preload, relay_calls
 from airflow_lineage_mapping.provider.configured import configured_settings
 from airflow_lineage_mapping.provider.context import live, secret_reads
 from airflow_lineage_mapping.provider.hosts import is_disposable
@@ -32,6 +32,7 @@ class Listener:
     def __init__(self) -> None:
         self._task_ended_at: float | None = None
         self._next_look = 0.0
+        self._is_in_a_task = False
 
     @cached_property
     def _settings(self) -> Settings | None:
@@ -43,12 +44,15 @@ class Listener:
         with _logging_failure():
             # This is the last moment before ``run_as_user``, and the task is not known yet.
             if role in ("TaskRunnerMarker", "TaskCommandMarker") and self._settings:
+                self._is_in_a_task = True
                 secret_reads.watch()
                 live.process_starts(self._settings.reread())
                 relay_calls.prepare_host(self._settings.reread())
             # The scheduler calls before it has named its kind of job, as Airflow's others do.
             elif role == "Job" and self._settings:
                 relay_calls.resume(self._settings.reread())
+                if not self._is_in_a_task and preload.scheduler_forks_tasks():
+                    preload.load()
 
     @hookimpl(tryfirst=True)
     def on_dag_run_running(self) -> None:

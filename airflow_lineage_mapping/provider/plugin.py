@@ -45,10 +45,15 @@ def _attributes() -> dict[str, Any]:
 
     attributes: dict[str, Any] = {}
     if not conf.is_disabled():
+        from airflow_lineage_mapping.provider import preload
         from airflow_lineage_mapping.provider.listener import Listener
+        from airflow_lineage_mapping.provider.relay_calls import never_failing
 
         import_module(TRANSPORT_TYPE.rpartition(".")[0])
         attributes["listeners"] = [Listener()]
+        if preload.is_a_celery_workers_start():
+            with never_failing("load its parts before the worker's tasks"):
+                preload.load()
     try:
         page = import_module(f"{__package__}.ui.airflow{airflow_version.split('.')[0]}")
         attributes |= page.plugin_attributes(settings)

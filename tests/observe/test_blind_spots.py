@@ -41,6 +41,20 @@ def test_another_driver(tmp_path, monkeypatch):
     assert lineage(lambda: sys.modules["rare_db"].connect()).coverage.gaps == (gap,)
 
 
+def test_another_driver_is_found_though_modules_were_removed(tmp_path, monkeypatch):
+    (tmp_path / "rarer_db.py").write_text("apilevel = paramstyle = ''\ndef connect(): pass")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setitem(sys.modules, "older", sys)
+    monkeypatch.setitem(sys.modules, "newer", sys)
+
+    def program():
+        monkeypatch.delitem(sys.modules, "older")
+        __import__("rarer_db")
+
+    [gap] = lineage(program).coverage.gaps
+    assert "rarer_db" in gap.reason
+
+
 def test_a_socket_may_hide_tables_and_a_call_over_http_does_not():
     with socket.create_server(("127.0.0.1", 0)) as server:
         address = server.getsockname()

@@ -73,6 +73,30 @@ def test_a_task_without_a_database_loads_no_driver_and_nothing_that_reads_sql():
     assert not names & {"sqlite3", "psycopg2", "pandas", "sqlglot", "templates", "matching"}
 
 
+AFTER_PRELOADING = """
+import sqlite3, subprocess, sys, types
+from airflow_lineage_mapping.observe import preload, task
+rare = sys.modules["rare_db"] = types.ModuleType("rare_db")
+vars(rare).update(apilevel="", paramstyle="", connect=lambda: None)
+unpatched = sqlite3.connect, subprocess.Popen.communicate, rare.connect, list(sys.meta_path)
+preload.load()
+assert unpatched == (sqlite3.connect, subprocess.Popen.communicate, rare.connect, sys.meta_path)
+assert not {"psycopg", "psycopg2", "duckdb", "pandas", "sqlglot"} & set(sys.modules)
+loaded = set(sys.modules)
+recording = task.start(task.SWITCHES, None)
+sqlite3.connect("").execute("SELECT 1").fetchall()
+rare.connect()
+seen = task.finish(recording, None)
+assert [statement.sql for statement in seen.statements] == ["SELECT 0"]
+assert ["rare_db" in gap.reason for gap in seen.gaps] == [True]
+assert not [name for name in set(sys.modules) - loaded if "lineage_mapping" in name]
+"""
+
+
+def test_preloading_patches_nothing_and_leaves_a_task_nothing_of_ours_to_import():
+    subprocess.run([sys.executable, "-c", AFTER_PRELOADING], check=True)
+
+
 def test_random_tables_give_no_wrong_edge(tmp_path):
     """Each written column is a copy, a shuffle, a constant or fresh values from a small range."""
     connection = sqlite3.connect(tmp_path / "random.db", isolation_level=None)

@@ -52,6 +52,37 @@ def test_once_configured_it_loads_the_transport_and_nothing_heavy():
     assert heavy & set(found["modules"]) == set()
 
 
+START = """
+import sys
+sys.argv[1:] = {command!r}.split()
+from airflow_lineage_mapping.provider.plugin import LineageMappingPlugin
+from airflow_lineage_mapping.provider import relay_calls
+relay_calls.resume = relay_calls.prepare_host = lambda settings: None
+for role in {roles!r}.split():
+    LineageMappingPlugin.listeners[0].on_starting(type(role, (), {{}})())
+print("airflow_lineage_mapping.observe.preload" in sys.modules)
+"""
+PRELOADS = {
+    "a scheduler that forks tasks": ("scheduler", "Job", "True", True),
+    "a task that kept its command line": ("scheduler", "TaskCommandMarker Job", "True", False),
+    "a Celery worker that loads plugins": ("celery worker", "", "False", True),
+    "a Celery task that loads them itself": ("celery worker", "TaskRunnerMarker", "True", False),
+}
+
+
+@pytest.mark.parametrize(("command", "roles", "lazy", "preloads"), PRELOADS.values(), ids=PRELOADS)
+def test_only_a_process_that_forks_tasks_preloads(command, roles, lazy, preloads):
+    done = python(
+        "-c",
+        START.format(command=command, roles=roles),
+        transport=json.dumps({"type": TRANSPORT_TYPE}),
+        AIRFLOW__CORE__EXECUTOR="LocalExecutor",
+        AIRFLOW__CORE__LAZY_LOAD_PLUGINS=lazy,
+        _AIRFLOW__SKIP_DATABASE_EXECUTOR_COMPATIBILITY_CHECK="1",
+    )
+    assert done.stdout.split()[-1:] == [str(preloads)], done.stderr
+
+
 @pytest.mark.skipif(AIRFLOW_VERSION < (3, 2), reason="providers cannot add commands")
 def test_airflow_passes_options_and_exit_codes_through(tmp_path):
     (tmp_path / "lineage.yaml").write_text("rulez: []\n")

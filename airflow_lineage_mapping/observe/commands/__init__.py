@@ -6,7 +6,6 @@ and ``following`` records the result. Those load with the first process that a t
 
 from __future__ import annotations
 
-import re
 from typing import Any
 
 from airflow_lineage_mapping.observe.commands import forks, processes
@@ -15,9 +14,9 @@ from airflow_lineage_mapping.observe.commands.shell.values import Invocation
 from airflow_lineage_mapping.observe.recorder import Recorder
 
 _ELSEWHERE = {
-    "a container": r"Docker\w*|EcsRunTask|Batch|CloudRunExecuteJob|AzureContainerInstances",
-    "a pod": r"KubernetesPod|KubernetesJob|SparkKubernetes",
-    "a command on another host": r"SSH|WinRM|Psrp",
+    "a container": "Docker EcsRunTask Batch CloudRunExecuteJob AzureContainerInstances",
+    "a pod": "KubernetesPod KubernetesJob SparkKubernetes",
+    "a command on another host": "SSH WinRM Psrp",
 }
 
 
@@ -29,8 +28,13 @@ def start(recording: Recorder, task_instance: Any) -> None:
 def finish(recording: Recorder, task_instance: Any) -> None:
     processes.end_all()
     classes = type(getattr(task_instance, "task", None)).__mro__
+    kinds = {
+        "Docker" if one.__name__.startswith("Docker") else one.__name__.removesuffix("Operator")
+        for one in classes
+        if one.__name__.endswith("Operator")
+    }
     for what, names in _ELSEWHERE.items():
-        if any(re.fullmatch(f"(?:{names})Operator", one.__name__) for one in classes):
+        if kinds.intersection(names.split()):
             note_program(recording, unseen(f"The task ran {what}, whose work cannot be seen."))
 
 

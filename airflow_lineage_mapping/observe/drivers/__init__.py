@@ -53,6 +53,15 @@ def finish(recording: Recorder, task_instance: Any) -> None:
     recording.sessions = None
 
 
+def load_patches() -> None:
+    for patch in _PATCHES.values():
+        _loaded(patch)
+
+
 def _load_and_patch(patch: str, module: Any) -> None:
+    _loaded(patch)(module)
+
+
+def _loaded(patch: str) -> Any:
     file, function = patch.split(".")
-    getattr(import_module(f"{__package__}.{file}"), function)(module)
+    return getattr(import_module(f"{__package__}.{file}"), function)

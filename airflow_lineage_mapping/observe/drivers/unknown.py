@@ -10,6 +10,7 @@ import socket
 import sys
 from collections.abc import Iterable
 from functools import partial
+from itertools import islice
 from typing import Any, cast
 from weakref import WeakKeyDictionary
 
@@ -56,6 +57,9 @@ _DATABASES_OVER_HTTP = (
 
 _known: set[str] = set()
 _examined: set[str] = set()
+#: How many modules there were, and the newest.
+_last_look = (0, "")
+_unwatched: dict[str, Any] = {}
 _quiet: WeakKeyDictionary[Recorder, bool] = WeakKeyDictionary()
 
 
@@ -125,20 +129,45 @@ def _unseen(what: str) -> Gap:
     return Gap(reason, f"Use a driver that is observed. Or: {DECLARE}", hides_tables=True)
 
 
-def _new_drivers() -> list[Any]:
-    names = sys.modules.keys() - _examined
+def examine_modules() -> None:
+    """Find the DB-API modules among those that were loaded since the last look."""
+    names = [name for name in _latest_modules() if name not in _examined]
     _examined.update(names)
-    found = []
     for name in names:
-        package = name.partition(".")[0]
-        if package in _known or package in _TRANSPARENT or name.startswith("google.cloud.bigquery"):
-            continue
-        if _is_module(module := sys.modules.get(name)):
+        if not _is_accounted_for(name) and _is_module(module := sys.modules.get(name)):
             # Not getattr: a lazy module would load itself.
             held = object.__getattribute__(module, "__dict__")
             if "paramstyle" in held and "apilevel" in held and "connect" in held:
-                found.append(module)
+                _unwatched[name] = module
+
+
+def _latest_modules() -> list[str]:
+    """Those that came after the last look, or all if any was removed.
+
+    Only to read every name would make a fork copy some thousand pages of memory.
+    """
+    global _last_look
+    count, last = _last_look
+    now = len(sys.modules)
+    names = list(islice(reversed(sys.modules), max(now - count + 1, 0)))
+    if names[-1:] != [last] or len(sys.modules) != now:
+        names = list(sys.modules)[::-1]
+        now = len(names)
+    _last_look = now, names[0]
+    return names
+
+
+def _new_drivers() -> list[Any]:
+    examine_modules()
+    # A look before ``install`` did not know which drivers are observed.
+    found = [module for name, module in _unwatched.items() if not _is_accounted_for(name)]
+    _unwatched.clear()
     return found
+
+
+def _is_accounted_for(name: str) -> bool:
+    package = name.partition(".")[0]
+    return package in _known or package in _TRANSPARENT or name.startswith("google.cloud.bigquery")
 
 
 def _is_module(module: object) -> bool:
