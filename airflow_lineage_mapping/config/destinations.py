@@ -230,7 +230,7 @@ class _Queued(Model):
 
 class HttpDestination(HttpEndpoint, _Queued):
     type: Literal["http"]
-    concurrency: Concurrency = 64
+    concurrency: Concurrency = 100
     """The most requests in flight. Each belongs to a different run."""
 
 
