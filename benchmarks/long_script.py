@@ -2,42 +2,57 @@
 
 from __future__ import annotations
 
-import resource
-import subprocess
-import sys
-import time
+import tempfile
 from pathlib import Path
 
-from airflow_lineage_mapping.config import Config
+import psutil
+
 from airflow_lineage_mapping.event.serialize import serialize
-from airflow_lineage_mapping.pipeline.stages import Pipeline, prepare
 from benchmarks.task_events import task_events
+from tests.support.relay import Host
+from tests.support.services import wait_for
 
 STATEMENT = """INSERT INTO mart.t{n} (a, b, c) SELECT o.c0, UPPER(c.c2), o.c4 - o.c5
 FROM raw.orders o JOIN raw.customers c ON c.c0 = o.c1 WHERE o.c8 >= '2027-01-01';
 """
 
 
+def cpu_seconds_for(host: Host, event: dict) -> float:
+    """What the relay's processor spends to analyse, map and store it."""
+    [processor] = host.relay().children()
+    before = sum(processor.cpu_times()[:2])
+    host.emit(event)
+    wait_for(host.spool.is_empty, "the event to be stored", 300)
+    return sum(processor.cpu_times()[:2]) - before
+
+
+def peak_mb(process: psutil.Process) -> int:
+    status = Path(f"/proc/{process.pid}/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0]) // 1024
+
+
 def measure(size: int) -> None:
-    pipeline = Pipeline(Config(state_dir=Path()))
-    memory, times = pipeline.new_memory(), []
     warm_up, _, *run = serialize(list(task_events(4)))
-    pipeline.process(prepare(warm_up), memory)
     script = "".join(STATEMENT.format(n=n) for n in range(size // len(STATEMENT)))
     for event in run:
         event["job"]["facets"]["sql"]["query"] = script
-        started = time.process_time()
-        pipeline.process(prepare(event), memory)
-        times.append(f"{time.process_time() - started:.2f}")
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
-    print(f"| {size:,} | {' | '.join(times)} | {peak} |")
+    with tempfile.TemporaryDirectory() as folder:
+        host = Host(Path(folder))
+        try:
+            host.emit(warm_up)
+            wait_for(host.spool.is_empty, "the relay to start")
+            start, complete = (cpu_seconds_for(host, event) for event in run)
+            peak = peak_mb(*host.relay().children())
+        finally:
+            host.stop()
+    print(f"| {size:,} | {start:.2f} | {complete:.2f} | {peak} |", flush=True)
 
 
 def main() -> None:
-    print("| Bytes | START, CPU seconds | COMPLETE | Peak MB |\n|--:|--:|--:|--:|", flush=True)
+    print("| Bytes | START, CPU seconds | COMPLETE | Peak MB |\n|--:|--:|--:|--:|")
     for size in (100_000, 1_000_000):
-        subprocess.run([sys.executable, "-m", "benchmarks.long_script", str(size)], check=True)
+        measure(size)
 
 
 if __name__ == "__main__":
-    measure(int(sys.argv[1])) if sys.argv[1:] else main()
+    main()
