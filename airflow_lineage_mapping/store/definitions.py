@@ -34,6 +34,7 @@ from airflow_lineage_mapping.store.read.tags import note_column_tags
 
 _DECODER = msgspec.json.Decoder(Definition)
 _PAGE = 200
+_IN_SQL = (Family.RELATION, Family.ROUTINE)
 # Building a statement costs more than running it, and this one runs for each table of an event.
 _SELECT = f"SELECT key, name_key, record FROM {definitions.name} WHERE "
 
@@ -88,7 +89,7 @@ class StoredRegistry(Registry):
     def prefetch_tables(self, ids: Iterable[DatasetId]) -> None:
         """Load all that SQL on these tables will ask about, in two queries and not three each."""
         ids = set(ids)
-        self.prefetch((family, id_) for id_ in ids for family in (Family.RELATION, Family.ROUTINE))
+        self.prefetch((family, id_) for id_ in ids for family in _IN_SQL)
         self._load_children({Name.of(Family.RELATION, self.canonical(id_)) for id_ in ids})
 
     def _candidates(
@@ -102,7 +103,8 @@ class StoredRegistry(Registry):
 
     def _namesakes(self, family: Family, id_: DatasetId) -> tuple[DatasetId, Namesakes]:
         if (family, id_) not in self._found:
-            self.prefetch([(family, id_)])
+            # SQL asks for both, and a second query would cost as much as the first.
+            self.prefetch((one, id_) for one in (_IN_SQL if family in _IN_SQL else (family,)))
             canonical = self._canonical(family, id_)
             self._found[family, id_] = canonical, Name.of(family, canonical)
         canonical, name = self._found[family, id_]

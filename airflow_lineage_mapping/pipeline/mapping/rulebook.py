@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from itertools import chain
 from typing import Generic, NamedTuple, TypeVar
 
@@ -58,6 +59,7 @@ class Choice(NamedTuple):
     position: int | None = None
 
 
+@lru_cache(maxsize=256)
 def address_of(scope: Scope, namespace: str) -> Address:
     """A job's namespace is read for its host, but never respelt."""
     if scope == "dataset":
