@@ -35,7 +35,7 @@ def main() -> None:
             started, used = time.monotonic(), cpu_seconds(hub)
             for at in range(BATCH, len(events), BATCH):
                 assert hub.post(events[at : at + BATCH])
-            rate = EVENTS / (catalog.wait_for(len(events))[0] - started)
+            rate = EVENTS / (catalog.wait_for(len(events)) - started)
             cpu = (cpu_seconds(hub) - used) / EVENTS
         finally:
             hub.stop()

@@ -23,8 +23,8 @@ class RemoteCatalog:
     def destinations(self) -> dict[str, Any]:
         return {"catalog": {"type": "http", "url": self.url}}
 
-    def wait_for(self, count: int) -> tuple[float, int]:
-        """When that many events had arrived, by ``time.monotonic``, and the most at once."""
+    def wait_for(self, count: int) -> float:
+        """When that many events had arrived, by ``time.monotonic``."""
         self._pipe.send(count)
         return self._pipe.recv()
 
@@ -48,4 +48,4 @@ def _serve(pipe: Connection, delay: float) -> None:
             deadline = time.monotonic() + 300
             while len(catalog.accepted) < count and time.monotonic() < deadline:
                 time.sleep(0.05)
-            pipe.send((catalog.accepted[count - 1].at, catalog.peak_concurrency))
+            pipe.send(catalog.accepted[count - 1].at)
