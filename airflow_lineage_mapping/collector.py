@@ -17,7 +17,8 @@ def collector_paused() -> Iterator[None]:
         yield
     finally:
         if was_enabled:
-            if gc.get_count()[0] > _MANY:
-                # What is left of an import or a large file stays, so one walk can do for two.
+            if gc.get_count()[0] > max(_MANY, gc.get_threshold()[0]):
+                # A collection is due. What is left of an import or a large file stays, so
+                # one walk can do for two generations.
                 gc.collect(1)
             gc.enable()

@@ -15,7 +15,17 @@ BENCHMARKS = (
         "delivery",
     ),
     *("sql_scores", "sql_speed", "sql_growth", "long_script", "recordings", "enrich"),
-    *("masking", "mapping", "importing", "scan", "start", "queries", "page", "wide"),
+    *(
+        "masking",
+        "mapping",
+        "importing",
+        "scan",
+        "start",
+        "queries",
+        "query_shapes",
+        "page",
+        "wide",
+    ),
 )
 
 chosen = sys.argv[1:] or BENCHMARKS

@@ -7,7 +7,6 @@ kept whole, since an answer must not look more complete for having been exported
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -16,9 +15,12 @@ from sqlalchemy import or_, select
 
 from airflow_lineage_mapping.event.access import Json, decode, identity
 from airflow_lineage_mapping.queries import usage
-from airflow_lineage_mapping.queries.blind_spots import on_trail
+from airflow_lineage_mapping.queries.blind_spots import among_users
 from airflow_lineage_mapping.queries.context import QueryContext
+from airflow_lineage_mapping.queries.impact import impact
 from airflow_lineage_mapping.queries.routes import Reader
+from airflow_lineage_mapping.queries.tagged import Tagged, tag_counts, tagged
+from airflow_lineage_mapping.queries.verdicts import Impact
 from airflow_lineage_mapping.store.db import keys
 from airflow_lineage_mapping.store.db.statements import among, fetch
 from airflow_lineage_mapping.store.db.tables import column_edges
@@ -41,7 +43,7 @@ class Answers:
         return {
             "coverage": self._coverage(),
             "unused": self._unused(),
-            "tagged": dict(self._tagged()),
+            "tagged": self._tagged(),
             "changes": self._changes(),
             "blind_spots": decode(self.reader.answer(_blind_spots, self._nodes)),
             "cut": decode(self.reader.answer(_cut, self._nodes, self.graph)),
@@ -60,8 +62,9 @@ class Answers:
             if column in (None, each["name"])
         ]
         found: dict[str, Json] = defaultdict(dict)
-        for id_, name in asked[:MOST_IMPACTS] if len(chosen) <= MOST_IMPACTS else ():
-            answer = self.reader.impact(id_, name or None)
+        asked = asked[:MOST_IMPACTS] if len(chosen) <= MOST_IMPACTS else []
+        answers = decode(self.reader.answer(_impacts, asked))
+        for (id_, name), answer in zip(asked, answers, strict=True):
             inside = [row for row in answer["downstream"] if self._holds(row)]
             answer["truncated"] |= len(inside) < len(answer["downstream"])
             found[id_][name] = {**answer, "downstream": inside}
@@ -95,10 +98,9 @@ class Answers:
         own = [job for job in answer["jobs"] if job["id"] in self.jobs]
         return answer if self.is_whole else {"jobs": own, "idle": None}
 
-    def _tagged(self) -> Iterator[tuple[str, Json]]:
-        for tag in self.reader.tag_counts()["tags"]:
-            if (answer := self._own_rows(self.reader.tagged(tag)))["rows"]:
-                yield tag, answer
+    def _tagged(self) -> Json:
+        every = decode(self.reader.answer(_each_tag))
+        return {tag: own for tag, one in every.items() if (own := self._own_rows(one))["rows"]}
 
     def _changes(self) -> Json:
         answer: Json = self.reader.changes()
@@ -110,12 +112,20 @@ class Answers:
         return {**answer, "changes": own}
 
 
+def _impacts(context: QueryContext, asked: list[tuple[str, str]]) -> list[Impact]:
+    return [impact(context, id_, column or None) for id_, column in asked]
+
+
+def _each_tag(context: QueryContext) -> dict[str, Tagged]:
+    return {tag: tagged(context, tag) for tag in tag_counts(context).tags}
+
+
 def _blind_spots(context: QueryContext, nodes: list[Node]) -> Json:
     """For trails of tables and of columns: each blind spot, with the datasets that lead to it."""
-    tables = [node for node in nodes if node[1] is None]
-    anywhere = {spot.id for spot in on_trail(context, tables, ())}
-    touched = defaultdict(list)
-    for one in usage.usages(context, [key for key, _ in tables]):
+    tables = usage.columns_by_table(node for node in nodes if node[1] is None)
+    anywhere = {spot.id for spot in among_users(context, tables, ())}
+    users, touched = usage.usages(context, tables), defaultdict(list)
+    for one in users:
         way = "upstream" if one.writes else "downstream"
         touched[keys.public_id(one.job["key"]), way].append(keys.public_id(one.dataset_key))
     return {
@@ -125,9 +135,9 @@ def _blind_spots(context: QueryContext, nodes: list[Node]) -> Json:
                 **{way: touched[spot.id or "", way] for way in BOTH_WAYS},
                 "anywhere": spot.id in anywhere,
             }
-            for spot in on_trail(context, trail, BOTH_WAYS)
+            for spot in among_users(context, trail, users)
         ]
-        for level, trail in (("tables", tables), ("columns", nodes))
+        for level, trail in (("tables", tables), ("columns", usage.columns_by_table(nodes)))
     }
 
 

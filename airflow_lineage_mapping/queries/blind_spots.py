@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from airflow_lineage_mapping.event.column_use import ColumnUse
 from airflow_lineage_mapping.queries.context import QueryContext
 from airflow_lineage_mapping.queries.usage import (
-    Hiders,
     Usage,
     blind,
     columns_by_table,
-    gaps,
+    hiders,
     may_see,
     usages,
 )
 from airflow_lineage_mapping.queries.verdicts import AffectedJob, each_once
-from airflow_lineage_mapping.store.read.records import load_datasets
+from airflow_lineage_mapping.store.read.records import dataset_names, gaps_of
 from airflow_lineage_mapping.store.read.walk import Direction, Node
 
 
@@ -24,18 +23,21 @@ def on_trail(
     context: QueryContext, nodes: Iterable[Node], directions: Sequence[Direction]
 ) -> list[AffectedJob]:
     columns = columns_by_table(nodes)
-    datasets = load_datasets(context.connection, columns)
+    writes = None if len(directions) > 1 else "upstream" in directions
+    return among_users(context, columns, usages(context, columns, writes=writes))
 
-    def found() -> Iterator[AffectedJob]:
-        for usage in usages(context, columns):
-            if ("upstream" if usage.writes else "downstream") in directions:
-                name = datasets[usage.dataset_key]["name"]
-                reason = _doubt(usage, name, columns[usage.dataset_key])
-                if reason or not may_see(context, usage.job):
-                    yield blind(context, usage.job, reason or "")
-        yield from Hiders(context).of({row["namespace"] for row in datasets.values()})
 
-    return each_once(found())
+def among_users(
+    context: QueryContext, columns: Mapping[int, set[str]], users: Iterable[Usage]
+) -> list[AffectedJob]:
+    """The same, given the trail's columns by table, and those who use its tables."""
+    names = dataset_names(context.connection, columns)
+    found = []
+    for usage in users:
+        reason = _doubt(usage, names[usage.dataset_key][1], columns[usage.dataset_key])
+        if reason or not may_see(context, usage.job):
+            found.append(blind(context, usage.job, reason or ""))
+    return each_once([*found, *hiders(context, {namespace for namespace, _ in names.values()})])
 
 
 def _doubt(usage: Usage, table: str, columns: set[str]) -> str | None:
@@ -45,7 +47,7 @@ def _doubt(usage: Usage, table: str, columns: set[str]) -> str | None:
         return f"It {verb} {table}, and has no column lineage for it."
     if columns and use and not _may_use(use, columns):
         return None
-    if gaps(usage.job) or (columns and use and use.partial):
+    if gaps_of(usage.job) or (columns and use and use.partial):
         return f"It {verb} {table}, and part of its lineage is missing."
     return None
 

@@ -29,7 +29,7 @@ from airflow_lineage_mapping.store.db.statements import Row, fetch
 from airflow_lineage_mapping.store.db.tables import IS_CURRENT, job_datasets, jobs
 from airflow_lineage_mapping.store.queues import inbox
 from airflow_lineage_mapping.store.read.event_search import newest_id
-from airflow_lineage_mapping.store.read.records import job_fields, load_datasets
+from airflow_lineage_mapping.store.read.records import dataset_names, gaps_of, job_fields
 from airflow_lineage_mapping.store.read.tasks import does_nothing, task_fields, tasks_not_run
 from airflow_lineage_mapping.store.write.parsed_event import DEFINITION
 
@@ -125,13 +125,13 @@ class _Survey:
         if job["task_id"] and job["parent_key"] in self._jobs:
             return False
         if job["details"].integration == "DATABASE" or job["kind"] == DEFINITION:
-            return bool(usage.gaps(job))
-        return bool(self._usages[job["key"]] or usage.gaps(job))
+            return bool(gaps_of(job))
+        return bool(self._usages[job["key"]] or gaps_of(job))
 
     def of(self, job: Row) -> _Seen:
         family = list(self._with_descendants(job, set())) if job["kind"] == "TASK" else [job]
         found = [one for member in family for one in self._usages[member["key"]]]
-        return _Seen(found, [gap for member in family for gap in usage.gaps(member)])
+        return _Seen(found, [gap for member in family for gap in gaps_of(member)])
 
     def _with_descendants(self, job: Row, passed: set[int]) -> Iterator[Row]:
         if job["key"] not in passed:
@@ -170,7 +170,7 @@ class _Survey:
             return []
         first = unknown[0]
         key = first.dataset_key
-        name = load_datasets(self._context.connection, [key])[key]["name"]
+        _, name = dataset_names(self._context.connection, [key])[key]
         more = len({one.dataset_key for one in unknown}) - 1
         tables = f"{name} and {more} more" if more else name
         return [Gap(f"Its columns of {tables} are not known.", usage.usual_fix(first.job))]

@@ -13,10 +13,9 @@ from sqlalchemy import select
 
 from airflow_lineage_mapping.definitions.record import Column
 from airflow_lineage_mapping.event.dataset_id import join_name, split_name
-from airflow_lineage_mapping.pipeline.mapping import Mapper
 from airflow_lineage_mapping.problems import Problem, UserError
 from airflow_lineage_mapping.queries import usage
-from airflow_lineage_mapping.queries.blind_spots import on_trail
+from airflow_lineage_mapping.queries.blind_spots import among_users
 from airflow_lineage_mapping.queries.context import QueryContext
 from airflow_lineage_mapping.queries.coverage import assumptions
 from airflow_lineage_mapping.queries.models import DatasetName, Parameter
@@ -35,6 +34,7 @@ from airflow_lineage_mapping.store.db.statements import Row, fetch
 from airflow_lineage_mapping.store.db.tables import IS_CURRENT, datasets, jobs
 from airflow_lineage_mapping.store.read import names, walk
 from airflow_lineage_mapping.store.read.definitions import definitions_of
+from airflow_lineage_mapping.store.read.records import JOB_HEADS, load_datasets
 
 _Change = Annotated[
     Action,
@@ -66,7 +66,7 @@ def impact(
 ) -> Impact:
     """Which jobs break if a table or column changes, which might, and what lies downstream."""
     table, column = _subject(context, dataset, column, namespace)
-    users = usage.usages(context, [table["key"]])
+    users, known, every = context.once(_about, table["key"])
     if not users and context.is_former(table):
         cause = (
             f'The mapping rules exclude or rename "{dataset}", so its jobs are not under that name.'
@@ -74,19 +74,16 @@ def impact(
         raise names.NotFoundError(
             Problem(cause, 'see what it becomes, with "lineage-mapping explain".')
         )
-    usage.infer_uses(context, users)
-    known = _known_columns(context, table, users)
-    every = _complete_columns(context, table)
     is_checked = not unlisted and change != "require"
     column = column and _spelling(table, column, known, is_complete=is_checked and bool(every))
     first = every[0].name if every else None
     asked = SchemaChange(table["namespace"], table["name"], column, change, first)
-    answer = Impact(changes=[asked], jobs=[], blind_spots=[], rests_on=assumptions(context))
+    answer = Impact(changes=[asked], jobs=[], blind_spots=[], rests_on=[*context.once(assumptions)])
     for user in users:
         _judge(context, user, asked, answer)
     # A new column harms few jobs. To doubt it for every pod would teach people not to listen.
     if change != "extend":
-        answer.blind_spots += usage.Hiders(context).of([table["namespace"]])
+        answer.blind_spots += usage.hiders(context, [table["namespace"]])
     if change != "require" and (column or asked.takes_the_table):
         if column and column not in known:
             _doubt_the_name(asked, known, answer)
@@ -100,6 +97,13 @@ def _subject(
     if column is not None and not column.strip():
         raise UserError(Problem("The column's name is empty.", "name it, or leave it out."))
     return names.find_table_and_column(*context.scope, dataset, column, namespace)
+
+
+def _about(context: QueryContext, key: int) -> tuple[list[Usage], list[str], tuple[Column, ...]]:
+    """A table's users, the columns that are known, and all its columns if those are."""
+    table, users = load_datasets(context.connection, [key])[key], usage.usages(context, [key])
+    usage.infer_uses(context, users)
+    return users, _known_columns(context, table, users), _complete_columns(context, table)
 
 
 def _known_columns(context: QueryContext, table: Row, users: list[Usage]) -> list[str]:
@@ -152,8 +156,11 @@ def _follow(context: QueryContext, start: walk.Node, limit: int, answer: Impact)
         elif keys.public_id(key) not in named and answer.changes[0].action == "drop":
             answer.jobs.append(affected(context, job, f"It reads {answer.changes[0].subject}."))
     further = [node for node in done.depths if node != start]
-    answer.downstream_jobs += usage.readers_of(context, further)
-    answer.downstream_blind_spots = on_trail(context, done.depths, ["downstream"])
+    columns = usage.columns_by_table(done.depths)
+    readers = usage.usages(context, columns, writes=False)
+    taking = usage.taking(further, readers)
+    answer.downstream_jobs += (affected(context, job, usage.BUILDS_ON_IT) for job in taking)
+    answer.downstream_blind_spots = among_users(context, columns, readers)
 
 
 def tables(context: QueryContext, name: str, namespace: str | None = None) -> Tables:
@@ -161,7 +168,7 @@ def tables(context: QueryContext, name: str, namespace: str | None = None) -> Ta
     parts = split_name(name)
     asked = [(name, namespace)]
     if namespace:
-        place, mapped = Mapper(context.config).resolve("dataset", namespace, name).identity
+        place, mapped = context.mapper.resolve("dataset", namespace, name).identity
         asked.insert(0, (mapped, place))
     found = next(filter(None, (_ending_in(context, *one) for one in asked)), [])
     # Some producers leave out the database, which the SQL may name.
@@ -203,7 +210,8 @@ def callers(context: QueryContext, routine: Annotated[str, Parameter(max_length=
         used = (f"{used}(" for used in job["details"].definitions)
         return any(map(call.search, (job["details"].sql or "", *used)))
 
-    found = filter(calls, fetch(context.connection, select(jobs).where(IS_CURRENT)))
+    query = JOB_HEADS.add_columns(jobs.c.details).where(IS_CURRENT)
+    found = filter(calls, fetch(context.connection, query))
     return Callers([affected(context, job, f"It calls {routine}.") for job in found])
 
 

@@ -1,7 +1,6 @@
 """Where the values of tagged columns go, such as personal data."""
 
 from collections import Counter
-from collections.abc import Iterator
 
 from msgspec import Struct
 
@@ -13,7 +12,7 @@ from airflow_lineage_mapping.queries.verdicts import AffectedJob
 from airflow_lineage_mapping.store.db import keys
 from airflow_lineage_mapping.store.read import names, tags, walk
 from airflow_lineage_mapping.store.read.listings import known_datasets
-from airflow_lineage_mapping.store.read.records import load_datasets, load_jobs
+from airflow_lineage_mapping.store.read.records import dataset_names, load_jobs
 
 
 class Step(Struct):
@@ -57,7 +56,7 @@ def tagged(
         carriers = tags.tags_reaching(*context.scope, context.config.tags, nodes)
         rows = [r for r in _rows(context, carriers, tag) if r.id == keys.public_id(table["key"])]
         return Tagged(rows, on_trail(context, nodes, ["upstream"]))
-    origins = [(name, node) for name, node in _origins(context) if _is_meant(name, tag)]
+    origins = [(name, node) for name, node in context.once(_origins) if _is_meant(name, tag)]
     done = walk.walk(*context.scope, (node for _, node in origins), "downstream", indirect=False)
     rows = _rows(context, tags.spread(origins, done.edges), tag)
     return Tagged(rows, on_trail(context, done.depths, ["downstream"]))
@@ -65,7 +64,7 @@ def tagged(
 
 def tag_counts(context: QueryContext) -> TagCounts:
     """The tags that columns have."""
-    return TagCounts(dict(sorted(Counter(name for name, _ in _origins(context)).items())))
+    return TagCounts(dict(sorted(Counter(name for name, _ in context.once(_origins)).items())))
 
 
 def _is_meant(tag: str, asked: str | None) -> bool:
@@ -75,27 +74,29 @@ def _is_meant(tag: str, asked: str | None) -> bool:
     return asked in (None, tag.lower()) or (key == asked and value != "false")
 
 
-def _origins(context: QueryContext) -> Iterator[tuple[str, walk.Node]]:
+def _origins(context: QueryContext) -> list[tuple[str, walk.Node]]:
     rules, exclusion = context.config.tags, Exclusion(context.config)
     is_stated = tags.any_are_stated(context.connection)
-    for page in known_datasets(*context.scope):
+    found: list[tuple[str, walk.Node]] = []
+    for page in known_datasets(*context.scope) if rules or is_stated else ():
         shown = (t for t in page if not exclusion.drops("dataset", t["namespace"], t["name"]))
         tables = {
             t["key"]: t for t in shown if is_stated or any(r.covers(t["name"]) for r in rules)
         }
         columns = names.columns_of(*context.scope, tables.values())
         nodes = ((key, column.name) for key, known in columns.items() for column in known)
-        yield from tags.own_tags(context.connection, rules, tables, nodes)
+        found += tags.own_tags(context.connection, rules, tables, nodes)
+    return found
 
 
 def _rows(context: QueryContext, carriers: tags.Carriers, asked: str | None) -> list[TaggedColumn]:
     carriers = {tag: found for tag, found in carriers.items() if _is_meant(tag, asked)}
-    tables = load_datasets(context.connection, {key for f in carriers.values() for key, _ in f})
+    tables = dataset_names(context.connection, {key for f in carriers.values() for key, _ in f})
     edges = (one.edge for found in carriers.values() for one in found.values())
     jobs = load_jobs(context.connection, {edge["job_key"] for edge in edges if edge})
 
     def place(node: walk.Node) -> tuple[str, str, str | None]:
-        return tables[node[0]]["namespace"], tables[node[0]]["name"], node[1]
+        return *tables[node[0]], node[1]
 
     rows = []
     for tag, found in carriers.items():

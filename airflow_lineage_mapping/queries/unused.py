@@ -2,8 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import reduce
-from operator import or_
 
 from msgspec import Struct
 
@@ -17,6 +15,7 @@ from airflow_lineage_mapping.store.db import keys
 from airflow_lineage_mapping.store.db.statements import Row
 from airflow_lineage_mapping.store.read import names
 from airflow_lineage_mapping.store.read.listings import known_datasets
+from airflow_lineage_mapping.store.read.records import Column
 
 
 class Unread(Struct):
@@ -40,43 +39,66 @@ class Unused(Struct):
 def unused(context: QueryContext) -> Unused:
     """The tables and columns that no job is known to read, with the blind spots."""
     every = usage.usages(context, None)
-    usage.infer_uses(context, every)
-    users: dict[int, list[Usage]] = defaultdict(list)
+    usage.infer_uses(context, (one for one in every if not one.writes))
+    readers: dict[int, list[Usage]] = defaultdict(list)
+    writers: dict[int, set[str]] = defaultdict(set)
     for one in every:
-        users[one.dataset_key].append(one)
+        if one.writes:
+            writers[one.dataset_key].add(usage.affected(context, one.job, "").name)
+        else:
+            readers[one.dataset_key].append(one)
+    used = {*readers, *writers}
     listed = (table for page in known_datasets(*context.scope) for table in page)
-    tables = [table for table in listed if table["key"] in users or not context.is_former(table)]
-    columns = names.columns_of(*context.scope, tables)
-    hiders = usage.Hiders(context)
-    hiding = {namespace: hiders.of([namespace]) for namespace in {t["namespace"] for t in tables}}
-    rows, blind_spots = [], []
+    tables = [table for table in listed if table["key"] in used or not context.is_former(table)]
+    in_part = (table for table in tables if _is_read_by_name(readers[table["key"]]))
+    columns = names.columns_of(*context.scope, in_part)
+    doubts, rows = _Doubts(context), []
     for table in sorted(tables, key=lambda table: (table["namespace"], table["name"])):
-        known = [column.name for column in columns[table["key"]]]
-        used = users[table["key"]]
-        writers = {usage.affected(context, one.job, "").name for one in used if one.writes}
-        for column, doubtful in _unread(known, used):
+        key = table["key"]
+        named = keys.public_id(key), table["namespace"], table["name"]
+        for column, doubtful in _unread(columns.get(key, []), readers[key]):
+            rows.append(Unread(*named, column, sorted(writers[key]), doubts.of(table, doubtful)))
+    return Unused(rows, each_once(doubts.blind_spots), assumptions(context))
+
+
+class _Doubts:
+    """Who might read what seems unread. Many columns and tables share one answer."""
+
+    def __init__(self, context: QueryContext) -> None:
+        self._context = context
+        self.blind_spots: list[AffectedJob] = []
+        self._hiding: dict[str, set[str]] = {}
+        self._names: dict[tuple[object, ...], list[str]] = {}
+
+    def of(self, table: Row, readers: list[Row]) -> list[str]:
+        namespace = table["namespace"]
+        asked = (table["key"], *(job["key"] for job in readers)) if readers else (namespace,)
+        if asked not in self._names:
             reason = f"It reads {table['name']}, and not all of its columns there are known."
-            might = [usage.blind(context, job, reason) for job in doubtful]
-            might += hiding[table["namespace"]]
-            blind_spots += might
-            named = keys.public_id(table["key"]), table["namespace"], table["name"], column
-            rows.append(Unread(*named, sorted(writers), sorted({job.name for job in might})))
-    return Unused(rows, each_once(blind_spots), assumptions(context))
+            might = self._note([usage.blind(self._context, job, reason) for job in readers])
+            if namespace not in self._hiding:
+                self._hiding[namespace] = self._note(usage.hiders(self._context, [namespace]))
+            self._names[asked] = sorted(might | self._hiding[namespace])
+        return self._names[asked]
+
+    def _note(self, jobs: list[AffectedJob]) -> set[str]:
+        self.blind_spots += jobs
+        return {job.name for job in jobs}
 
 
-def _unread(columns: list[str], users: list[Usage]) -> Iterator[tuple[str | None, list[Row]]]:
+def _is_read_by_name(readers: list[Usage]) -> bool:
+    return bool(readers) and not any(r.use and (r.use.star or r.use.position) for r in readers)
+
+
+def _unread(columns: list[Column], readers: list[Usage]) -> Iterator[tuple[str | None, list[Row]]]:
     """Each column that nobody reads, or None for the table, with the jobs that might."""
-    readers = [one for one in users if not one.writes]
     if not readers:
         yield None, []
         return
-    read = reduce(or_, (one.use for one in readers if one.use), ColumnUse())
-    if read.star or read.position:
-        return
-    named = set(map(str.lower, read.named))
+    named = {name.lower() for one in readers if one.use for name in one.use.named}
     for column in columns:
-        if column.lower() not in named:
-            yield column, [one.job for one in readers if _might_read(one.use, column)]
+        if column.name.lower() not in named:
+            yield column.name, [one.job for one in readers if _might_read(one.use, column.name)]
 
 
 def _might_read(use: ColumnUse | None, column: str) -> bool:

@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from copy import copy
 from dataclasses import dataclass
+from itertools import chain
 
 from sqlalchemy import or_, select, true
 
@@ -26,7 +27,7 @@ from airflow_lineage_mapping.store.db.tables import (
     jobs,
     table_edges,
 )
-from airflow_lineage_mapping.store.read.records import job_fields
+from airflow_lineage_mapping.store.read.records import JOB_HEADS, gaps_of, job_fields
 from airflow_lineage_mapping.store.read.tasks import does_nothing, lost_tasks, task_fields
 from airflow_lineage_mapping.store.read.walk import Node
 from airflow_lineage_mapping.store.write.parsed_event import DEFINITION
@@ -41,9 +42,9 @@ OBSERVE_OR_DECLARE = (
 )
 BUILDS_ON_IT = "It uses something that is made from what changes."
 # Whoever still reads a dropped table will fail. Whoever dropped it is done with it.
-_USES = select(job_datasets).where(
-    or_(job_datasets.c.state.is_distinct_from(DROPPED), ~job_datasets.c.writes)
-)
+_USES = select(*(job_datasets.c[name] for name in ("job_key", "dataset_key", "writes", "use")))
+_USES = _USES.where(or_(job_datasets.c.state.is_distinct_from(DROPPED), ~job_datasets.c.writes))
+_JOBS = JOB_HEADS.add_columns(jobs.c.details, jobs.c.coverage)
 LOST = Gap(
     "It has run, but none of its events has arrived.",
     "See `lineage-mapping status` on its worker, and the OpenLineage lines of its log.",
@@ -68,10 +69,13 @@ class Usage:
     is_traced: bool = False
 
 
-def usages(context: QueryContext, dataset_keys: Collection[int] | None) -> list[Usage]:
-    """Of these datasets, or of all."""
+def usages(
+    context: QueryContext, dataset_keys: Collection[int] | None, *, writes: bool | None = None
+) -> list[Usage]:
+    """Of these datasets, or of all. ``writes`` keeps only the writers, or only the readers."""
     chosen = true() if dataset_keys is None else among(job_datasets.c.dataset_key, dataset_keys)
-    rows = fetch(context.connection, _USES.where(chosen))
+    side = true() if writes is None else job_datasets.c.writes == writes
+    rows = fetch(context.connection, _USES.where(chosen, side))
     return _usages(context, rows, load_jobs(context, {row["job_key"] for row in rows}))
 
 
@@ -94,8 +98,16 @@ def _usages(context: QueryContext, rows: list[Row], users: Mapping[int, Row]) ->
 
 
 def load_jobs(context: QueryContext, job_keys: Iterable[int]) -> dict[int, Row]:
-    query = select(jobs).where(among(jobs.c.key, job_keys), IS_CURRENT)
-    return {row["key"]: row for row in fetch(context.connection, query)}
+    """Those that are current, in the order of their keys."""
+    loaded, wanted = context.once(_no_jobs), sorted(job_keys)
+    if new := [key for key in wanted if key not in loaded]:
+        query = _JOBS.where(among(jobs.c.key, new), IS_CURRENT)
+        loaded.update((row["key"], row) for row in fetch(context.connection, query))
+    return {key: loaded[key] for key in wanted if key in loaded}
+
+
+def _no_jobs(context: QueryContext) -> dict[int, Row]:
+    return {}
 
 
 def _mark_traced(context: QueryContext, silent: list[Usage]) -> None:
@@ -104,7 +116,7 @@ def _mark_traced(context: QueryContext, silent: list[Usage]) -> None:
     traced: dict[tuple[int, int, bool], bool] = {}
     if silent:
         of_jobs = among(edge.job_key, {usage.job["key"] for usage in silent})
-        for job, source, target, type_ in context.connection.execute(query.where(of_jobs)):
+        for job, source, target, type_ in context.connection.execute(query.where(of_jobs)).all():
             for end in ((job, source, False), (job, target, True)):
                 traced[end] = traced.get(end, True) and type_ is not None
     for usage in silent:
@@ -118,6 +130,8 @@ def infer_uses(context: QueryContext, found: Iterable[Usage]) -> None:
     it writes, since a constant has no edge.
     """
     silent = [usage for usage in found if usage.use is None]
+    if not silent:
+        return
     edge, with_filters = column_edges.c, set()
     named: dict[tuple[int, int, bool], set[str]] = defaultdict(set)
     query = select(
@@ -129,27 +143,28 @@ def infer_uses(context: QueryContext, found: Iterable[Usage]) -> None:
         edge.target_column,
     )
     of_jobs = among(edge.job_key, {usage.job["key"] for usage in silent})
-    for job, type_, source, read, target, written in context.connection.execute(
-        query.where(of_jobs)
-    ):
+    has_writers = any(usage.writes for usage in silent)
+    edges = context.connection.execute(query.where(of_jobs))
+    for job, type_, source, read, target, written in chain.from_iterable(edges.partitions(5000)):
         named[job, source, False].add(read)
-        named[job, target, True].update([written] if written else ())
+        if has_writers and written:
+            named[job, target, True].add(written)
         if type_ == "INDIRECT":
             with_filters.add(job)
     for usage in silent:
         if columns := named.get((usage.job["key"], usage.dataset_key, usage.writes)):
             is_whole = usage.is_traced and usage.job["key"] in with_filters and not usage.writes
-            usage.use = ColumnUse(tuple(columns), partial=not is_whole or bool(gaps(usage.job)))
+            usage.use = ColumnUse(tuple(columns), partial=not is_whole or bool(gaps_of(usage.job)))
 
 
-def readers_of(context: QueryContext, nodes: Iterable[Node]) -> Iterator[AffectedJob]:
+def taking(nodes: Iterable[Node], readers: Iterable[Usage]) -> Iterator[Row]:
     """The jobs that are known to read one of these columns or tables, with or without an edge."""
     columns = columns_by_table(nodes)
-    for one in usages(context, columns):
-        wanted, use = columns[one.dataset_key], one.use or ColumnUse()
-        takes_it = not wanted or use.star or not wanted.isdisjoint(map(str.lower, use.named))
-        if takes_it and not one.writes:
-            yield affected(context, one.job, BUILDS_ON_IT)
+    for one in readers:
+        if (wanted := columns.get(one.dataset_key)) is not None:
+            use = one.use or ColumnUse()
+            if not wanted or use.star or not wanted.isdisjoint(map(str.lower, use.named)):
+                yield one.job
 
 
 def columns_by_table(nodes: Iterable[Node]) -> dict[int, set[str]]:
@@ -160,36 +175,33 @@ def columns_by_table(nodes: Iterable[Node]) -> dict[int, set[str]]:
     return columns
 
 
-def gaps(job: Row) -> tuple[Gap, ...]:
-    return job["coverage"].gaps if job["coverage"] else ()
+def hiders(context: QueryContext, namespaces: Collection[str]) -> list[AffectedJob]:
+    """The jobs that may use tables of these namespaces without our seeing it."""
+    hiding, lost_ones = context.once(_all_hiders)
+    found = []
+    for job in hiding:
+        for gap in gaps_of(job):
+            if gap.hides_tables and (gap.namespace is None or gap.namespace in namespaces):
+                found.append(affected(context, job, gap.reason, gap.fix))
+                break
+    for task in lost_ones:
+        lost = AffectedJob(**task_fields(task), kind="TASK", reason=LOST.reason, fix=LOST.fix)
+        found.append(lost if may_see(context, task) else copy(_HIDDEN))
+    return found
 
 
-class Hiders:
-    """The jobs that may use tables without our seeing it, read once for any number of questions."""
-
-    def __init__(self, context: QueryContext) -> None:
-        self._context = context
-        hides = jobs.c.hides_tables.is_(True), unindexed(jobs.c.retired).is_not(True)
-        self._jobs = fetch(context.connection, select(jobs).where(*hides))
-        lost = lost_tasks(context.connection, Exclusion(context.config))
-        self._lost = [task for task in lost if not does_nothing(task["operator"])]
-
-    def of(self, namespaces: Collection[str]) -> list[AffectedJob]:
-        found = []
-        for job in self._jobs:
-            for gap in gaps(job):
-                if gap.hides_tables and (gap.namespace is None or gap.namespace in namespaces):
-                    found.append(affected(self._context, job, gap.reason, gap.fix))
-                    break
-        for task in self._lost:
-            lost = AffectedJob(**task_fields(task), kind="TASK", reason=LOST.reason, fix=LOST.fix)
-            found.append(lost if may_see(self._context, task) else copy(_HIDDEN))
-        return found
+def _all_hiders(context: QueryContext) -> tuple[list[Row], list[Row]]:
+    hides = jobs.c.hides_tables.is_(True), unindexed(jobs.c.retired).is_not(True)
+    lost = lost_tasks(context.connection, Exclusion(context.config))
+    return (
+        fetch(context.connection, _JOBS.where(*hides)),
+        [task for task in lost if not does_nothing(task["operator"])],
+    )
 
 
 def blind(context: QueryContext, job: Row, reason: str) -> AffectedJob:
     """A job that might be concerned, with its first gap for an explanation."""
-    for gap in gaps(job):
+    for gap in gaps_of(job):
         return affected(context, job, f"{reason} {gap.reason}", gap.fix)
     return affected(context, job, reason, usual_fix(job))
 

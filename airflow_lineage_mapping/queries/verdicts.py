@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any, Literal, NamedTuple
 
@@ -10,7 +11,6 @@ from msgspec import Struct
 
 from airflow_lineage_mapping.event.column_use import ColumnUse
 from airflow_lineage_mapping.event.dataset_id import split_name
-from airflow_lineage_mapping.sql import traits_of
 
 #: "require" makes a column NOT NULL without a default. The last two are about a whole table: it
 #: gains a column, or has them in another order.
@@ -104,14 +104,16 @@ class Impact(Struct, kw_only=True):
 
 def each_once(jobs: Iterable[AffectedJob], but: Iterable[AffectedJob] = ()) -> list[AffectedJob]:
     listed = {job.id or job.name for job in but}
-    reasons: dict[str, dict[str, None]] = {}
+    reasons: dict[str, list[str]] = defaultdict(list)
     first: dict[str, AffectedJob] = {}
     for job in jobs:
         if (key := job.id or job.name) not in listed:
             first.setdefault(key, job)
-            reasons.setdefault(key, {}).update(dict.fromkeys(_SENTENCE_END.split(job.reason)))
+            reasons[key].append(job.reason)
     for key, job in first.items():
-        job.reason = " ".join(reasons[key])
+        texts = dict.fromkeys(reasons[key])
+        sentences = (sentence for text in texts for sentence in _SENTENCE_END.split(text))
+        job.reason = " ".join(dict.fromkeys(sentences))
     return sorted(first.values(), key=lambda job: job.name)
 
 
@@ -126,6 +128,8 @@ def _why_it_breaks(use: ColumnUse, change: SchemaChange) -> str | None:
 
 def _moves_positions(use: ColumnUse, change: SchemaChange) -> bool:
     """Some engines let an INSERT fill only the first columns, which are then among those named."""
+    from airflow_lineage_mapping.sql import traits_of
+
     if change.action == "reorder" or not traits_of(change.namespace).short_inserts:
         return True
     is_after_them = change.first_column is not None and _has(use.named, change.first_column)

@@ -27,9 +27,9 @@ def config_for(folder, url=None, **more):
 
 
 class Lab:
-    def __init__(self, folder, url=None):
+    def __init__(self, folder, url=None, **config):
         self.folder, self.url = folder, url
-        self.config = config_for(folder, url)
+        self.config = config_for(folder, url, **config)
         self.store = Store.open(self.config)
         self.ask = self.seen_by(EVERYONE)
 

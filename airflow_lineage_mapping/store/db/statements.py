@@ -47,6 +47,11 @@ def among(column: Any, values: Iterable[int | str]) -> Any:
     return _Among(column, bindparam(None, listed, type_=_List()))
 
 
+def among_given(column: Any, name: str) -> Any:
+    """As :func:`among`, for a statement that is built once. The list is given when it is run."""
+    return _Among(column, bindparam(name, type_=_List()))
+
+
 def one_of(column: Any, values: Sequence[int | str]) -> Any:
     """As :func:`among`, but a single value leaves the rest of an index in order."""
     return column == values[0] if len(values) == 1 else among(column, values)
@@ -83,8 +88,8 @@ def within(column: Any, low: Any, high: Any) -> list[Any]:
     return [*([] if low is None else [column >= low]), *([] if high is None else [column < high])]
 
 
-def fetch(connection: Connection, query: Any) -> list[Row]:
-    result = connection.execute(query)
+def fetch(connection: Connection, query: Any, **given: Any) -> list[Row]:
+    result = connection.execute(query, given)
     names = [str(name) for name in result.keys()]  # noqa: SIM118
     return [dict(zip(names, row, strict=True)) for row in result.all()]
 

@@ -95,6 +95,6 @@ def jobs_with_gaps(connection: Connection, viewer: Viewer, limit: int) -> list[J
     """The jobs whose latest run could not be fully understood, newest first."""
     rows = fetch(connection, with_gaps(viewer).order_by(jobs.c.gaps_at.desc()).limit(limit))
     return [
-        JobWithGaps(**records.job_fields(r), time=r["gaps_at"], errors=records.gaps_of(r))
+        JobWithGaps(**records.job_fields(r), time=r["gaps_at"], errors=records.shown_gaps(r))
         for r in rows
     ]

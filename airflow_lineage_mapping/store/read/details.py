@@ -121,7 +121,7 @@ def of_jobs(connection: Connection, viewer: Viewer, rows: Sequence[Row]) -> list
             **records.placement(row),
             **_statements(connection, row),
             last_success=row["succeeded_at"],
-            gaps=records.gaps_of(row),
+            gaps=records.shown_gaps(row),
             parent=_job(above[row["parent_key"]]) if row["parent_key"] in above else None,
             controlled_by=_controller(row, above),
             children=list(map(_job, children[row["key"],])),

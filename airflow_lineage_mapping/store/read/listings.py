@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from msgspec import to_builtins
@@ -23,8 +23,11 @@ from airflow_lineage_mapping.store.write.parsed_event import DEFINITION
 _AT_ONCE = 500
 
 
-def _pages(connection: Connection, table: Table, *conditions: Any) -> Iterator[list[Row]]:
-    query = select(table).where(*conditions).order_by(table.c.key).limit(_AT_ONCE)
+def _pages(
+    connection: Connection, table: Table, *conditions: Any, only: Collection[str] = ()
+) -> Iterator[list[Row]]:
+    columns = (column for column in table.c if not only or column.name in only)
+    query = select(*columns).where(*conditions).order_by(table.c.key).limit(_AT_ONCE)
     page = fetch(connection, query)
     while page:
         yield page
@@ -40,7 +43,8 @@ def original_names(
         ("dataset", datasets, seen),
         ("job", jobs, [viewer.sees_dag(jobs.c.dag_id)]),
     ):
-        for page in _pages(connection, table, table.c.event_count > 0, *conditions):
+        wanted = ("key", "namespace", "name", "kind", "details", "event_count")
+        for page in _pages(connection, table, table.c.event_count > 0, *conditions, only=wanted):
             for row in page:
                 if row.get("kind") != DEFINITION:
                     mapping, own = row["details"].mapping, Reference(row["namespace"], row["name"])

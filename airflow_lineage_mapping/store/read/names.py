@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from difflib import get_close_matches
 from typing import Any
@@ -204,29 +204,42 @@ def columns_of(
     """Each dataset's defined columns in order, and then those that only its edges name."""
     rows = list(rows)
     defined = definitions_of(connection, rows)
-    query = select(terms.c.asset_key, terms.c.column_name).where(
-        among(terms.c.asset_key, (row["key"] for row in rows)),
-        unindexed(terms.c.kind) == "column",
-        has_edge(viewer),
-    )
-    in_edges = defaultdict(list)
-    for key, name in sorted(map(tuple, connection.execute(query.distinct()))):
-        in_edges[key].append(name)
-    gone = select(drops.c.node).where(among(drops.c.dataset_key, (row["key"] for row in rows)))
+    stated = {
+        row["key"]: {one.name: one for one in stated_columns(row, defined.get(row["key"]))}
+        for row in rows
+    }
+    in_edges = _in_edges(connection, viewer, stated)
+    gone = select(drops.c.node).where(among(drops.c.dataset_key, stated))
     dropped = set(connection.scalars(gone))
     found = {}
-    for row in rows:
-        key = row["key"]
-        columns = _joined(stated_columns(row, defined.get(key)), in_edges[key])
+    for key, own in stated.items():
+        columns = _joined(own, in_edges.get(key, []))
         found[key] = [
             c for c in columns if not dropped or keys.node_key(key, c.name) not in dropped
         ]
     return found
 
 
-def _joined(stated: Iterable[definition.Column], in_edges: list[str]) -> Iterable[Column]:
+def _in_edges(
+    connection: Connection, viewer: Viewer, stated: Mapping[int, Collection[str]]
+) -> dict[int, list[str]]:
+    """The columns that edges name, for each dataset of which that can say more than is stated."""
+    term = terms.c
+    named = select(term.asset_key, term.column_name).where(unindexed(term.kind) == "column")
+    defined = [key for key, names in stated.items() if names]
+    ever = connection.execute(named.where(among(term.asset_key, defined))).all() if defined else ()
+    unclear = {key for key, name in ever if name not in stated[key]}
+    unclear.update(key for key, names in stated.items() if not names)
+    found = defaultdict(list)
+    if unclear:
+        query = named.where(among(term.asset_key, unclear), _has_edge(viewer)).distinct()
+        for key, name in sorted(map(tuple, connection.execute(query).all())):
+            found[key].append(name)
+    return found
+
+
+def _joined(columns: Mapping[str, definition.Column], in_edges: list[str]) -> Iterable[Column]:
     """A column that the edges spell in another case is one column, and has their spelling."""
-    columns = {column.name: column for column in stated}
     others = {name.lower(): name for name in in_edges if name not in columns}
     exact = set(in_edges)
     joined = {}
@@ -236,7 +249,7 @@ def _joined(stated: Iterable[definition.Column], in_edges: list[str]) -> Iterabl
     return [*joined.values(), *(Column(name) for name in in_edges if name not in joined)]
 
 
-def has_edge(viewer: Viewer) -> Any:
+def _has_edge(viewer: Viewer) -> Any:
     """A condition on the terms of columns, which outlast their edges."""
     edge = column_edges.c
     visible = select(edge.job_key).where(viewer.sees_job(edge.job_key))

@@ -10,6 +10,7 @@ from msgspec import Struct, field
 from sqlalchemy import and_, func, select
 from sqlalchemy.engine import Connection
 
+from airflow_lineage_mapping.event import gap
 from airflow_lineage_mapping.store.db.documents import Details
 from airflow_lineage_mapping.store.db.documents import Level as Level
 from airflow_lineage_mapping.store.db.keys import public_id
@@ -133,9 +134,12 @@ def notes(details: Details) -> Row:
     return {"description": details.description, "owners": details.owners, "tags": details.tags}
 
 
-def gaps_of(job: Row) -> list[Gap]:
-    gaps = job["coverage"].gaps if job["coverage"] else ()
-    return [Gap(gap.reason, gap.statement, gap.fix) for gap in gaps]
+def gaps_of(job: Row) -> tuple[gap.Gap, ...]:
+    return job["coverage"].gaps if job["coverage"] else ()
+
+
+def shown_gaps(job: Row) -> list[Gap]:
+    return [Gap(one.reason, one.statement, one.fix) for one in gaps_of(job)]
 
 
 def dataset_fields(row: Row) -> Row:
@@ -158,6 +162,13 @@ JOB_HEADS = select(
 def load_datasets(connection: Connection, keys: Iterable[int]) -> dict[int, Row]:
     query = select(datasets).where(among(datasets.c.key, keys))
     return {row["key"]: row for row in fetch(connection, query)}
+
+
+def dataset_names(connection: Connection, keys: Iterable[int]) -> dict[int, tuple[str, str]]:
+    """The namespace and the name of each."""
+    table = datasets.c
+    query = select(table.key, table.namespace, table.name).where(among(table.key, keys))
+    return {key: (namespace, name) for key, namespace, name in connection.execute(query).all()}
 
 
 def load_jobs(connection: Connection, keys: Iterable[int]) -> dict[int, Row]:

@@ -11,6 +11,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from functools import cache
 from itertools import islice
 from typing import Any
 
@@ -60,18 +61,21 @@ class _Wanted:
         self.last = ".".join(self.words).rpartition(".")[2]
 
     def is_in(self, text: str) -> bool:
-        return all(word in text for word in self.words)
+        return all(map(text.__contains__, self.words))
 
     def rank(self, name: str, own: str) -> tuple[bool, bool, int, str]:
         """The very name first, and then the shortest."""
         return not _dotted(name).endswith(self._ending), self.last not in own, len(own), name
 
 
-def _may_hold(text: Any, *words: str) -> Any:
+def _pieces(*words: str) -> list[str]:
     """Only ASCII is compared, since databases disagree about the case of other letters."""
-    pieces = re.findall("[a-z0-9_]+", " ".join(words))[:_MOST_PIECES]
+    return re.findall("[a-z0-9_]+", " ".join(words))[:_MOST_PIECES]
+
+
+def _may_hold(text: Any, *words: str) -> Any:
     found: Any = true()
-    for piece in pieces:
+    for piece in _pieces(*words):
         found &= func.lower(text, type_=Text).contains(piece, autoescape=True)
     return found
 
@@ -112,11 +116,16 @@ def _columns(
     connection: Connection, viewer: Viewer, wanted: _Wanted, at_once: int
 ) -> Iterator[FoundColumn]:
     """Each candidate is checked against its table's columns: it may be dropped, or hidden."""
+    plain = cache(_plain)
+    candidates = {
+        (key, table, own)
+        for key, table, column in _candidates(connection, viewer, wanted)
+        if wanted.last in (own := plain(column))
+    }
     ranked = sorted(
         (wanted.rank(whole, own), key, own)
-        for key, table, column in {*_candidates(connection, viewer, wanted)}
-        if wanted.last in (own := _plain(column))
-        and wanted.is_in(whole := f"{_plain(table)}.{own}")
+        for key, table, own in candidates
+        if wanted.is_in(whole := f"{plain(table)}.{own}")
     )
     places = list(dict.fromkeys((key, own) for _, key, own in ranked))
     for chunk in batched(places, at_once):
@@ -140,11 +149,17 @@ def _candidates(
     )
     whole = table.name + "." + term.column_name
     yield from connection.execute(in_edges.where(_may_hold(whole, *wanted.words))).all()
-    defining = select(definitions.c.name_key).where(
-        _may_hold(_as_text(connection, definitions.c.record), wanted.last)
+
+    def states(word: str) -> Any:
+        record = _as_text(connection, definitions.c.record)
+        defining = select(definitions.c.name_key).where(_may_hold(record, word))
+        has_schema = _may_hold(_as_text(connection, table.details), "columns", word)
+        return or_(table.definition_key.in_(defining), has_schema)
+
+    others = [piece for piece in _pieces(*wanted.words) if piece not in wanted.last]
+    stating = visible_datasets(viewer).where(
+        states(wanted.last), *(or_(_may_hold(table.name, one), states(one)) for one in others)
     )
-    has_schema = _may_hold(_as_text(connection, table.details), "columns", wanted.last)
-    stating = visible_datasets(viewer).where(or_(table.definition_key.in_(defining), has_schema))
     rows = fetch(connection, stating)
     defined = definitions_of(connection, rows)
     for row in rows:

@@ -9,6 +9,7 @@ from __future__ import annotations
 import re
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache
 from typing import Literal, NamedTuple
 
 from sqlalchemy import select
@@ -62,11 +63,19 @@ def own_tags(
         for column in stated_columns(row, defined.get(key))
         if column.tags
     }
-    rules_of = {key: [r for r in rules if r.covers(row["name"])] for key, row in tables.items()}
+    rules_of = {
+        key: tuple(at for at, rule in enumerate(rules) if rule.covers(row["name"]))
+        for key, row in tables.items()
+    }
+
+    @cache  # Many tables have the same rules, and columns of the same name.
+    def given(places: tuple[int, ...], column: str) -> set[str]:
+        return {rules[at].tag for at in places if rules[at].covers_column(column)}
+
     for key, column in nodes:
         if column and key in tables:
-            given = (rule.tag for rule in rules_of[key] if rule.covers_column(column))
-            for tag in {*stated.get((key, column.lower()), ()), *given}:
+            tags = given(rules_of[key], column)
+            for tag in tags.union(stated.get((key, column.lower()), ())) if stated else tags:
                 yield tag, (key, column)
 
 

@@ -9,16 +9,17 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from typing import Literal
+from functools import lru_cache
+from typing import Any, Literal, NamedTuple
 
 from sqlalchemy import null, select
 from sqlalchemy.engine import Connection
 
 from airflow_lineage_mapping.store.db.keys import node_key
-from airflow_lineage_mapping.store.db.statements import Row, among, fetch
+from airflow_lineage_mapping.store.db.statements import Row, among, among_given, fetch
 from airflow_lineage_mapping.store.db.tables import bundles, column_edges, jobs, runs, table_edges
 from airflow_lineage_mapping.store.db.types import time_of
-from airflow_lineage_mapping.store.read.records import Hop, Reached, load_datasets
+from airflow_lineage_mapping.store.read.records import Hop, Reached, dataset_names
 from airflow_lineage_mapping.store.read.run_search import of_latest_run
 from airflow_lineage_mapping.store.read.viewer import EVERYONE, Viewer
 
@@ -84,6 +85,32 @@ def walk(
     return done
 
 
+class _Hop(NamedTuple):
+    """The statements for what lies at some ``keys``."""
+
+    table_edges: Any
+    column_edges: Any
+    bundles: Any
+
+
+@lru_cache(maxsize=64)
+def _hop(viewer: Viewer, direction: str) -> _Hop:
+    """On a long chain, building them for each hop would cost more than running them."""
+    near, member = ENDS[direction][0], bundles.c
+
+    def at(end: Any) -> tuple[Any, Any]:
+        return among_given(end, "keys"), viewer.sees_job(end.table.c.job_key)
+
+    no_columns = null().label("source_column"), null().label("target_column")
+    return _Hop(
+        select(table_edges, *no_columns).where(*at(table_edges.c[f"{near}_key"])),
+        select(column_edges).where(*at(column_edges.c[f"{near}_node"])),
+        select(member.job_key, member.bundle, member.dataset_key).where(
+            *at(member.dataset_key), member.writes == (direction == "upstream")
+        ),
+    )
+
+
 def _edges_at(
     connection: Connection,
     viewer: Viewer,
@@ -91,18 +118,14 @@ def _edges_at(
     direction: Direction,
     tables_asked: set[int],
 ) -> list[Row]:
-    near = ENDS[direction][0]
-    edges = []
+    hop, edges = _hop(viewer, direction), []
     if tables := [key for key, column in frontier if column is None]:
-        query = select(table_edges, null().label("source_column"), null().label("target_column"))
-        at = among(table_edges.c[f"{near}_key"], tables)
-        edges += fetch(connection, query.where(at, viewer.sees_job(table_edges.c.job_key)))
+        edges += fetch(connection, hop.table_edges, keys=tables)
     if columns := [node for node in frontier if node[1] is not None]:
         whole = {key for key, _ in columns} - tables_asked if direction == "upstream" else set()
         tables_asked |= whole
-        at = among(column_edges.c[f"{near}_node"], [*whole, *(node_key(*n) for n in columns)])
-        query = select(column_edges).where(at, viewer.sees_job(column_edges.c.job_key))
-        edges += fetch(connection, query)
+        nodes = [*whole, *(node_key(*node) for node in columns)]
+        edges += fetch(connection, hop.column_edges, keys=nodes)
     return edges
 
 
@@ -116,12 +139,9 @@ def across_bundles(
     """One edge to each dataset on the far side of the bundles that have not been crossed yet."""
     member, is_up = bundles.c, direction == "upstream"
     near, far = (f"{end}_key" for end in ENDS[direction])
-    query = select(member.job_key, member.bundle, member.dataset_key).where(
-        among(member.dataset_key, tables), member.writes == is_up, viewer.sees_job(member.job_key)
-    )
-    entered = (
-        {(job, bundle): key for job, bundle, key in connection.execute(query)} if tables else {}
-    )
+    entries = _hop(viewer, direction).bundles
+    found = connection.execute(entries, {"keys": list(tables)}).all() if tables else ()
+    entered = {(job, bundle): key for job, bundle, key in found}
     edges = []
     for job, bundle in entered.keys() - crossed:
         others = member.job_key == job, member.bundle == bundle, member.writes != is_up
@@ -136,8 +156,7 @@ def across_bundles(
 
 def rows_of(connection: Connection, done: Walk) -> list[Reached]:
     """Everything that was reached, nearest first, each with the edges that lead to it."""
-    datasets = load_datasets(connection, {key for key, _ in done.depths})
-    names = {key: (row["namespace"], row["name"]) for key, row in datasets.items()}
+    names = dataset_names(connection, {key for key, _ in done.depths})
     makers = _makers(connection, {edge["job_key"] for edge in done.edges})
     bases = _bases(connection, done.edges)
     reached = {
@@ -192,7 +211,8 @@ def _bases(connection: Connection, edges: list[Row]) -> dict[tuple[int, int, int
 
 
 def old_definition(job: Row, *tables: str) -> datetime | None:
-    used = job["details"].definitions
+    if not (used := job["details"].definitions):
+        return None
     times = [time_of(used[name]) for name in map(str.lower, tables) if name in used]
     is_old = times and job["succeeded_at"] and job["succeeded_at"] - min(times) > _OLD_DEFINITION
     return min(times) if is_old else None
