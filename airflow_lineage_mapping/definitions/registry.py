@@ -86,7 +86,7 @@ class Registry:
         return {one.search_path for one in self._roles(namespace, database)}
 
     def essence_of(self, id_: DatasetId) -> bytes:
-        """All that lineage can depend on under a name, in any case. Empty if nothing has it."""
+        """All that lineage can depend on under a name, in any case, as text. Empty if nothing."""
         name = Name.of(Family.RELATION, self.canonical(id_))
         if name not in self._essences:
             self._essences[name] = self._essence_of(id_)
@@ -192,10 +192,10 @@ class Registry:
         ]
         if len(spellings := self._lookup(Family.RELATION, id_, True)[1]) > 1:
             found += spellings
-        known: list[object] = [*sorted(encode((one.id, one.essence)) for one in found if one)]
+        known = sorted(encode((one.id, one.essence)) for one in found if one)
         if len(id_.parts) == 1 and (paths := self.search_paths(id_.namespace, *id_.parts)):
-            known += (sorted(paths), sorted(self.built_ins(id_.namespace, *id_.parts)))
-        return encode(known) if known else b""
+            known.append(encode((sorted(paths), sorted(self.built_ins(id_.namespace, *id_.parts)))))
+        return b" ".join(known)
 
     def _forget_essences(self, definition: Definition, before: Definition | None) -> None:
         if definition.family is Family.SEARCH_PATH:  # a database has another canonical id

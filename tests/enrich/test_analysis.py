@@ -35,10 +35,13 @@ def test_sql_is_analysed_again_only_when_a_schema_changed(analysed):
     assert (len(analysed), edges(made)) == (2, {"dw.public.b.id < dw.public.orders.id"})
 
 
-LAYOUTS = ("%Y-%m-%d", "%Y%m%d", "%Y-%m-%dT%H:%M:%S+00:00", "%Y-%m-%d %H:%M:%S.%f", "%Y%m%dT%H%M%S")
+LAYOUTS = (
+    *("%Y-%m-%d", "%Y%m%d", "%Y-%m-%dT%H:%M:%S+00:00", "%Y-%m-%d %H:%M:%S.%f", "%Y%m%dT%H%M%S"),
+    *("1%d%y%m000", "fe%d%yab-0c%m-4abc-8def-a123b456c7%d"),  # an epoch and a UUID
+)
 DESCRIBING = {
     "filter": "INSERT INTO t SELECT a, b FROM s WHERE day >= '{0}' AND day < '{1}'",
-    "value": "INSERT INTO t SELECT a, CASE WHEN day = DATE '{0}' THEN b END FROM s -- {1}",
+    "value": "INSERT INTO t SELECT a, CASE WHEN day = DATE '{0}' THEN b END FROM s -- '{1}'",
     "steps": "INSERT INTO t WITH c AS (SELECT a || '{0}' x FROM s) SELECT x || '{1}', 1 FROM c",
     "result": "SELECT COALESCE(day, '{0}') AS d FROM s WHERE day > '{1}'",
     "script": "DELETE FROM t WHERE a = '{0}'; INSERT INTO t SELECT '{1}', b FROM s",
@@ -60,7 +63,8 @@ STEERING = {
     "cut short": "INSERT INTO t SELECT a || '{2}' || '{0}', b FROM s",
     "broken": "INSERT INTO t SELECT a FROM s WHERE '{0}' '{1}' = = (",
 }
-COLUMNS = {"s": ["a", "b", "day"], "t": ["a", "b"], "wide": ["a", "2027-01-02", "20270103"]}
+WIDE = ["a", *(datetime(2027, 1, 2).strftime(layout) for layout in LAYOUTS)]
+COLUMNS = {"s": ["a", "b", "day"], "t": ["a", "b"], "wide": WIDE}
 
 
 class Database:
@@ -80,7 +84,7 @@ def dated_runs(script, layout, chance):
 
 
 @pytest.mark.parametrize("name", [*DESCRIBING, *STEERING])
-def test_sql_with_other_dates_gives_what_a_fresh_analysis_does(name):
+def test_sql_with_other_values_gives_what_a_fresh_analysis_does(name):
     chance, database, cache = random.Random(name), Database(), analysis.Analyses()
     for dialect in ("postgres", "snowflake", "duckdb", "mysql", "bigquery"):
         asked = (Connection(dialect=dialect), None, database.columns, database)
@@ -89,11 +93,12 @@ def test_sql_with_other_dates_gives_what_a_fresh_analysis_does(name):
                 assert cache.of(text, *asked) == analysis.Analyses().of(text, *asked), text
 
 
+@pytest.mark.parametrize("layout", LAYOUTS)
 @pytest.mark.parametrize("name", DESCRIBING)
-def test_sql_whose_dates_steer_nothing_is_analysed_once(name, analysed):
+def test_sql_whose_values_steer_nothing_is_analysed_once(name, layout, analysed):
     database, cache = Database(), analysis.Analyses()
     for day in range(10, 20):
-        text = DESCRIBING[name].format(f"2027-01-{day}", f"2027-02-{day}")
+        text = DESCRIBING[name].format(*(datetime(2027, m, day).strftime(layout) for m in (1, 2)))
         cache.of(text, Connection(dialect="postgres"), None, database.columns, database)
     assert len(analysed) == 1
 

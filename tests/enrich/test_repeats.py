@@ -4,12 +4,13 @@ import random
 from datetime import date, timedelta
 
 import pytest
+from msgspec.structs import replace
 
 from airflow_lineage_mapping.definitions.record import Definition, Kind, Source
 from airflow_lineage_mapping.event.dataset_id import DatasetId
 from airflow_lineage_mapping.pipeline.enrich.sql import repeats
-from tests.enrich.support import ORDERS, Stage, at, body, edges, live, query, table
-from tests.enrich.test_analysis import DESCRIBING, STEERING
+from tests.enrich.support import LIVE, ORDERS, Stage, at, body, edges, live, query, table, task
+from tests.enrich.test_analysis import DESCRIBING, LAYOUTS, STEERING
 from tests.support.events import WAREHOUSE
 
 FILTERED = "INSERT INTO totals (gross) SELECT net FROM orders WHERE id > '{}'"
@@ -55,7 +56,7 @@ def daily(sql, days, **more):
 @pytest.mark.parametrize("name", SCRIPTS)
 def test_events_are_the_same_as_without_the_cache(name):
     chance, warm, cold = random.Random(name), Stage(), Stage()
-    reported, layout = chance.choice(REPORTED), chance.choice(("%Y-%m-%d", "%Y%m%d", "%FT%T"))
+    reported, layout = chance.choice(REPORTED), chance.choice(LAYOUTS)
     for run in range(60):
         day = date(2027, 1, 1) + timedelta(chance.randrange(3))
         days = (day.strftime(layout), (day + timedelta(1)).strftime(layout))
@@ -92,6 +93,47 @@ def test_a_new_trigger_is_noticed():
     stage.memory.definitions.add(Definition(trigger, Kind.TRIGGER, Source.SCAN, 0, parent=totals))
     [made] = stage.all(daily(FILTERED, [5]))
     assert "totals.audit" in body(made, "lineageMapping_coverage")["gaps"][0]["reason"]
+
+
+def procedure(code):
+    return f"CREATE OR REPLACE PROCEDURE fill(day text) LANGUAGE sql AS $$ {code} $$"
+
+
+CALL = "CALL fill('{}')"
+FILL = procedure("INSERT INTO t SELECT a, b FROM s WHERE day > '2027-01-02'")
+EMPTY = procedure("DELETE FROM t")
+# DDL, or a script for the next day.
+HISTORIES = {
+    "a routine has the date of one run": [FILL, *[CALL] * 3],
+    "a routine no longer reads a table": [FILL.replace("2027-01-02", "today"), CALL, EMPTY, CALL],
+    "a pattern matches a known column on one day": [
+        'CREATE TABLE s (a int, "2027-01-03" int)',
+        *["INSERT INTO t SELECT a, greatest(*COLUMNS('{}')) FROM s"] * 3,
+    ],
+    "a gap quotes its statement": ["INSERT INTO t SELECT * FROM u WHERE day = '{}'"] * 3,
+}
+
+
+@pytest.mark.parametrize("dialect", ["postgres", "duckdb"])
+@pytest.mark.parametrize("name", HISTORIES)
+def test_a_history_gives_the_same_events_as_without_the_cache(name, dialect):
+    warm, cold, day = Stage(), Stage(), date(2027, 1, 1)
+    context = {"sql": LIVE | {"dialect": dialect}}
+    for run, sql in enumerate([CHANGES[0], CHANGES[4], *HISTORIES[name]]):
+        event = task(sql.format(day), run=run, time=at(run), live=context)
+        assert warm.one(event) == Stage(cold.memory).one(event), sql
+        day += timedelta("{}" in sql)
+
+
+def test_a_routine_that_a_scan_confirms_is_said_to_be_seen_then():
+    stage, id_ = Stage(), DatasetId(WAREHOUSE, ("dw", "public", "fill"))
+    found = Definition(id_, Kind.ROUTINE, Source.DDL, 0, body=EMPTY)
+    stage.memory.definitions.add(found)
+    stage.all(daily(CALL, range(1, 4)))
+    stage.memory.definitions.add(replace(found, source=Source.SCAN, since=60, signature="(text)"))
+    [made] = stage.all(daily(CALL, [4]))
+    [used] = body(made, "lineageMapping_enrichment")["rememberedProcedures"]
+    assert used["seenAt"] == "1970-01-01T00:01:00+00:00"
 
 
 def test_the_cache_is_bounded(traced, monkeypatch):

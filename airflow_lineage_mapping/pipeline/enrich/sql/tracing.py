@@ -85,9 +85,9 @@ class Traced:
         self.script = script
         #: In the terms of the SQL, with its ``results`` and ``feeds``. Do not change it.
         self.lineage = lineage
-        doubtful = search_path.guessed(script, lineage, tables)
+        self._doubtful = search_path.guessed(script, lineage, tables)
         # People put the schema that they write to first, so such a table keeps its edges.
-        guessed = doubtful - lineage.guessed.intersection(lineage.outputs)
+        guessed = self._doubtful - lineage.guessed.intersection(lineage.outputs)
         #: The dataset of each name in ``lineage``. A name that has none is in ``gaps``.
         self.ids = tables.identities(lineage, but=guessed)
         #: Whether every statement was read, so that no table can be missing for that reason.
@@ -96,7 +96,7 @@ class Traced:
         self.spell: Callable[[DatasetId, str], str] = tables.spell
         #: Datasets as an event lists them, with their edges and their use of columns.
         self.inputs, self.outputs = script.inputs, script.outputs
-        self.problems: list[Problem] = []
+        self.problems = self._problems()
         if script.origin is Origin.ENGINE:
             self._add_edges(sources=set(map(DatasetId.of, self.inputs)))
         else:
@@ -104,7 +104,6 @@ class Traced:
             self.inputs, self.outputs = correction.inputs(), correction.outputs()
             self._add_edges(sources=None)
             self._describe_writes()
-            self.problems = self._problems(doubtful)
         self._add_uses(self.inputs, "inputFacets")
         self._add_uses(self.outputs, "outputFacets")
         if script.completed:
@@ -118,8 +117,15 @@ class Traced:
         """A copy that keeps no event and no batch's definitions in memory."""
         kept = copy(self)
         kept.script, kept.inputs, kept.outputs = Script("", self.script.connection), [], []
-        del kept.spell
+        del kept.spell, kept.problems
         return kept
+
+    def attached(self, script: Script, memory: Memory) -> Traced:
+        """A copy of a detached one for a script that repeats it, whose text its gaps quote."""
+        again = copy(self)
+        again.script = replace(script, connection=self.script.connection)
+        again.spell, again.problems = Tables(again.script, memory).spell, again._problems()
+        return again
 
     def edges_into(
         self, edges: Iterable[Edge], target: DatasetId, column: str | None, basis: Basis = Basis.SQL
@@ -199,11 +205,13 @@ class Traced:
             bodies["schema"] = {"fields": [{"name": column} for column in columns]}
         return bodies
 
-    def _problems(self, doubtful: set[str]) -> list[Problem]:
+    def _problems(self) -> list[Problem]:
         script, lineage, namespace = self.script, self.lineage, self.script.connection.namespace
-        nowhere = {*lineage.inputs, *lineage.outputs} - self.ids.keys() - doubtful
+        if script.origin is Origin.ENGINE:
+            return []
+        nowhere = {*lineage.inputs, *lineage.outputs} - self.ids.keys() - self._doubtful
         return [
             *of_statements(script, lineage.problems),
             *unplaced(nowhere, namespace),
-            *on_search_path(set(map(table_of, doubtful)), namespace),
+            *on_search_path(set(map(table_of, self._doubtful)), namespace),
         ]
