@@ -12,6 +12,8 @@ from msgspec.structs import replace
 
 from airflow_lineage_mapping.definitions.record import Definition
 from airflow_lineage_mapping.event.dataset_id import DatasetId
+from airflow_lineage_mapping.sql import traits_of
+from airflow_lineage_mapping.sql.text.lexer import read_or_leave
 
 KEEP_CASE = frozenset({"tsql", "sqlite", "duckdb"})
 
@@ -29,7 +31,7 @@ class Spellings:
         self._parts = _by_lower_case(list(scope.parts))
         #: By a name's last two parts or fewer, in lower case: its own part, and its statement.
         self._made: dict[tuple[str, ...], tuple[str, str]] = {}
-        _, *pieces = _NAMED.split(text)
+        _, *pieces = _NAMED.split(read_or_leave(text, traits_of(scope.namespace)).text)
         for name, rest in zip(pieces[::2], pieces[1::2], strict=True):
             parts = _by_lower_case(words := re.findall(_WORD, name))
             for lowered, part in parts.items():

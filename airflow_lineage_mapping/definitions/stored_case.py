@@ -10,13 +10,13 @@ they are looked for in the SQL.
 from __future__ import annotations
 
 import re
+from dataclasses import replace
 from functools import cached_property
 
 from airflow_lineage_mapping.event.dataset_id import UNKNOWN_SCHEMA, DatasetId
 from airflow_lineage_mapping.sql import dialect_for, traits_of
 
 _PLAIN = re.compile(r"[A-Za-z_][\w$#]*", re.ASCII)
-_WORDS = re.compile(r"""'[^']*'|--[^\n]*|/\*.*?(?:\*/|\Z)|"([^"]*)"|([\w$#]+)""", re.DOTALL)
 ATHENAS_CATALOG = "AwsDataCatalog"
 
 
@@ -28,7 +28,8 @@ def has_misreported_names(namespace: str) -> bool:
 class StoredCase:
     def __init__(self, namespace: str, sql: str = "") -> None:
         self._dialect, self._sql = dialect_for(namespace), sql
-        self.case = traits_of(namespace).stored_case
+        self._traits = traits_of(namespace)
+        self.case = self._traits.stored_case
 
     def table(self, table: DatasetId) -> DatasetId:
         first, *rest = table.parts
@@ -56,6 +57,14 @@ class StoredCase:
     @cached_property
     def _always_quoted(self) -> dict[str, str]:
         """By their upper case."""
-        words = _WORDS.findall(self._sql) if '"' in self._sql else []
-        bare = {word.upper() for _, word in words}
-        return {quoted.upper(): quoted for quoted, _ in words if quoted.upper() not in bare}
+        if '"' not in self._sql:
+            return {}
+        from airflow_lineage_mapping.sql.text.lexer import read_or_leave  # tasks never need it
+
+        # A block of code between dollars has names too.
+        script = read_or_leave(self._sql, replace(self._traits, dollar_quotes=False))
+        bare = set(re.findall(r"[\w$#]+", script.mask))
+        quoted = (
+            script.text[slice(*found.span(1))] for found in re.finditer('"(~+)"', script.mask)
+        )
+        return {name.upper(): name for name in quoted if name.upper() not in bare}

@@ -238,6 +238,21 @@ def test_a_transfer_keeps_its_output_of_the_same_name(namespace):
     assert (without_use(made["inputs"]), made["outputs"]) == ([ORDERS], [output])
 
 
+ONLY_READS = (
+    "SELECT net FROM orders WHERE action <> 'delete'",
+    'WITH o AS (SELECT net, "update" FROM orders) SELECT net FROM o',
+    "SELECT net FROM orders FOR UPDATE",
+)
+
+
+@pytest.mark.parametrize("sql", ONLY_READS)
+def test_a_transfers_query_ran_at_its_source_whatever_words_it_holds(sql):
+    output = table("copy.orders", namespace=MYSQL)
+    facts = {"operator_class": "GenericTransfer"}
+    made = last(task(sql, inputs=[ORDERS], outputs=[output], facts=facts))
+    assert (without_use(made["inputs"]), made["outputs"]) == ([ORDERS], [output])
+
+
 def test_a_partly_read_script_keeps_no_edge_of_the_parsers():
     archive = table("dw.public.archive", net="dw.public.orders.net")
     made = last(task(f"{COPY};\n{UNREADABLE}", inputs=[ORDERS], outputs=[archive, TOTALS]))

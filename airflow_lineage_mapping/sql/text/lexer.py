@@ -14,7 +14,7 @@ from dataclasses import replace
 from functools import cache
 
 from airflow_lineage_mapping.sql.dialects import Traits
-from airflow_lineage_mapping.sql.limits import Deadline
+from airflow_lineage_mapping.sql.limits import Deadline, Exhausted
 from airflow_lineage_mapping.sql.text.rewrites import rewritten
 from airflow_lineage_mapping.sql.text.span import Span
 from airflow_lineage_mapping.sql.text.substitution import substituted
@@ -187,6 +187,14 @@ def read_script(sql: str, traits: Traits, deadline: Deadline) -> Span:
     if traits.psql and "\\" in sql:
         sql = _PSQL.sub(_without_psql, sql)
     return rewritten(_lexed(sql, traits, deadline), traits.parsers[0])
+
+
+def read_or_leave(sql: str, traits: Traits) -> Span:
+    """For a caller that draws no edge. If this gives up, so will analysis, which says so."""
+    try:
+        return read_script(sql, traits, Deadline())
+    except Exhausted:
+        return Span(sql, sql)
 
 
 def _lexed(sql: str, traits: Traits, deadline: Deadline) -> Span:

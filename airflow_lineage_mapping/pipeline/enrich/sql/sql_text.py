@@ -12,15 +12,19 @@ from hashlib import blake2b
 
 from airflow_lineage_mapping.event.vocabulary import TRANSACTION
 from airflow_lineage_mapping.sql import traits_of
-from airflow_lineage_mapping.sql.limits import Deadline, Exhausted
-from airflow_lineage_mapping.sql.text.lexer import read_script
+from airflow_lineage_mapping.sql.text.lexer import read_or_leave
 from airflow_lineage_mapping.sql.text.span import Span
 
 _QUOTES = str.maketrans("", "", '"`[]')
 _NAME = re.compile(r"[\w$#.]+")
-_WRITING_WORDS = frozenset(
-    {"insert", "update", "delete", "merge", "create", "truncate", "copy", "into", "alter", "drop"}
+_WRITING_WORD = re.compile(
+    r"(?<![\w$#.])(?:insert|(?<!for )update|delete|merge|create|truncate|copy|into|alter|drop)"
+    r"(?![\w$#.])",
+    re.I,
 )
+_QUERY = re.compile(r"[\s(]*(?:SELECT|WITH)\b")
+# Escapes and comments that only some dialects have, and T-SQL's next statement.
+_UNSURE = re.compile(r"[\\#]|(?<!:)//|\b(?:sp_)?exec", re.I)
 
 _SESSION = re.compile(r"(?:use|set|reset|alter session)\b")
 _MOVES_SESSION = re.compile(r"use |(?:set|alter session set) [\w ]*(?:search_path|schema|catalog)")
@@ -46,14 +50,15 @@ class SqlText:
     """SQL in lower case, without comments, identifier quotes or layout."""
 
     def __init__(self, sql: str) -> None:
-        self._statements = list(filter(None, map(_plain, _statements(sql))))
+        statements = list(_statements(sql))
+        self._statements = list(filter(None, (_plain(one.text) for one in statements)))
         self._text = "; ".join(self._statements)
         names = set(_NAME.findall(self._text))
         # In T-SQL, db..orders is orders in the default schema.
         self._names = names | {name.rpartition("..")[2] for name in names if ".." in name}
         #: One for each statement. Two texts that differ only in layout have the same.
         self.digests = [digest(statement) for statement in self._statements]
-        self.may_write = not _WRITING_WORDS.isdisjoint(names)
+        self.may_write = any(map(_may_write, statements))
 
     def mentions(self, name: str) -> bool:
         """Whether a name stands in the text as it is: not as a part of a longer, dotted one."""
@@ -89,12 +94,16 @@ class SqlText:
 read_text = lru_cache(maxsize=4)(SqlText)
 
 
-def _statements(sql: str) -> Iterator[str]:
-    try:
-        script = read_script(sql, traits_of(None), Deadline())
-    except Exhausted:  # analysis will give up too, and say so
-        script = Span(sql, sql)
-    return (script.text[found.start() : found.end()] for found in re.finditer("[^;]+", script.mask))
+def _statements(sql: str) -> Iterator[Span]:
+    script = read_or_leave(sql, traits_of(None))
+    for found in re.finditer("[^;]+", script.mask):
+        yield Span(script.text[found.start() : found.end()], found[0])
+
+
+def _may_write(statement: Span) -> bool:
+    """A plain query's strings and quoted names are only data. Elsewhere they may be SQL."""
+    is_plain = _QUERY.match(statement.mask) and not _UNSURE.search(statement.text)
+    return bool(_WRITING_WORD.search(statement.mask if is_plain else statement.text))
 
 
 def _plain(statement: str) -> str:
