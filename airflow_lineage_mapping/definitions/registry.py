@@ -193,6 +193,8 @@ class Registry:
         if len(spellings := self._lookup(Family.RELATION, id_, True)[1]) > 1:
             found += spellings
         known = sorted(encode((one.id, one.essence)) for one in found if one)
+        if known and self.partitions(id_, any_case=True):
+            known.append(b"partitioned")
         if len(id_.parts) == 1 and (paths := self.search_paths(id_.namespace, *id_.parts)):
             known.append(encode((sorted(paths), sorted(self.built_ins(id_.namespace, *id_.parts)))))
         return b" ".join(known)

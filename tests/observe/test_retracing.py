@@ -12,7 +12,7 @@ from airflow_lineage_mapping.event.observation import (
     Trait,
     Write,
 )
-from tests.ingest.support import Warehouse, table, view
+from tests.ingest.support import Warehouse, id_of, table, view
 from tests.observe.support import last_event
 from tests.support.events import WAREHOUSE
 
@@ -46,6 +46,18 @@ def test_a_scan_closes_the_gap_of_a_copy_by_position(tmp_path):
         dw.scan(table("t", "k contact"))
         assert dw.edges() == {"s.id>t.k", "s.email>t.contact"}
         assert not read_coverage(dw.queued()[0]).gaps
+
+
+def test_a_scan_closes_the_gap_of_partitions_although_the_columns_were_known(tmp_path):
+    traits = [("dw", "public", "s", Trait.PARTITIONED)]
+    seen = Observation([Statement("INSERT INTO t (k) SELECT id FROM s", DW)], [0], traits=traits)
+    dw = Warehouse(tmp_path)
+    with dw.store:
+        dw.run("make", "CREATE TABLE s (id int)")
+        dw.take(last_event(seen))
+        assert read_coverage(dw.queued()[1]).gaps
+        dw.scan(table("s", "id"), table("s_1", "id", parent=id_of("s")))
+        assert not read_coverage(dw.queued()[1]).gaps
 
 
 def test_a_scan_closes_the_gap_of_a_view(tmp_path):
