@@ -84,6 +84,7 @@ class Origins:
         self._groups = {place: group for group in groups for place in group.statements}
         self._files = {write.file: place for place, write in enumerate(seen.writes) if write.file}
         self._open: set[tuple[int, int]] = set()
+        self._tables: dict[int, set[DatasetId]] = {}
 
     def is_source(self, place: int) -> bool:
         """A query of the catalog or the clock is no source, nor is a JSON file by itself."""
@@ -93,7 +94,12 @@ class Origins:
         return bool(self.tables(place))
 
     def tables(self, place: int) -> set[DatasetId]:
-        """The lasting datasets behind a read."""
+        """The lasting datasets behind a read. Each temporary file asks for all earlier reads'."""
+        if place not in self._tables:
+            self._tables[place] = self._find_tables(place)
+        return self._tables[place]
+
+    def _find_tables(self, place: int) -> set[DatasetId]:
         read = self._seen.reads[place]
         if found := dataset_of(read):
             return set() if read.incidental else {found}

@@ -101,14 +101,14 @@ class Scripts:
         ]
 
     def table_called(self, name: str, where: observation.Connection | None) -> DatasetId | None:
-        """With no connection, that of the task, if it had only one."""
+        """With no connection, the table that all of the task's connections would take it for."""
         choices = {where} if where else {s.connection for s in self._statements.values()}
-        if len({(one.namespace, one.database) for one in choices}) != 1:
-            return None
-        traced = self._tracer.trace(
-            Script(f"SELECT 1 FROM {name}", self._connection(choices.pop()))
-        )
-        return DatasetId.of(traced.inputs[0]) if len(traced.inputs) == 1 else None
+        found = {self._sole_input(f"SELECT 1 FROM {name}", one) for one in choices}
+        return found.pop() if len(found) == 1 else None
+
+    def _sole_input(self, sql: str, where: observation.Connection) -> DatasetId | None:
+        inputs = self._tracer.trace(Script(sql, self._connection(where))).inputs
+        return DatasetId.of(inputs[0]) if len(inputs) == 1 else None
 
     def _take_over(self, script: Script, outlines: dict[str, list[int]]) -> bool:
         if script.is_child_job:
@@ -158,10 +158,7 @@ class Scripts:
         for statement in self._statements.values():
             if statement.columns and not statement.session and _WHOLE_TABLE.match(statement.sql):
                 sql = re.split(r"\s(?:where|order|limit)\b", statement.sql, flags=re.I)[0]
-                inputs = self._tracer.trace(
-                    Script(sql, self._connection(statement.connection))
-                ).inputs
-                table = DatasetId.of(inputs[0]) if len(inputs) == 1 else None
+                table = self._sole_input(sql, statement.connection)
                 if table and table.namespace != MEMORY and not ddl.names_table(table.parts):
                     columns = tuple(map(Column, statement.columns))
                     known = self._tracer.registry.relation(table)
