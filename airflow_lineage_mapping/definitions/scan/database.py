@@ -13,7 +13,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from airflow_lineage_mapping.event.masking import mask_text
-from airflow_lineage_mapping.event.namespaces import USUAL_PORTS, snowflake_account
+from airflow_lineage_mapping.event.namespaces import (
+    USUAL_PORTS,
+    redshift_namespace,
+    snowflake_account,
+)
 from airflow_lineage_mapping.problems import Problem, UserError
 from airflow_lineage_mapping.sql import dialect_for
 
@@ -27,7 +31,7 @@ _DRIVERS = {
     "mysql": {"MySQLdb": "mysql+mysqldb", "pymysql": "mysql+pymysql"},
 }
 _SCHEMES = {"tsql": "mssql"}
-_REDSHIFT_HOST = re.compile(r"([^.]+)\.[^.]+\.([^.]+)\.redshift[\w-]*\.amazonaws\.com(?:\.cn)?")
+_REDSHIFT_HOST = re.compile(r"\.redshift[\w-]*\.amazonaws\.com(?:\.cn)?$")
 
 
 @dataclass
@@ -133,7 +137,7 @@ def _server(dialect: str | None, url: URL) -> Database:
     if url.drivername in ("postgres", "postgresql", "mysql", "mariadb"):
         installed = (name for module, name in _DRIVERS[str(dialect)].items() if find_spec(module))
         url = url.set(drivername=next(installed, url.drivername))
-    if _REDSHIFT_HOST.fullmatch(url.host or ""):
+    if _REDSHIFT_HOST.search(url.host or ""):
         dialect = "redshift"
     engine = create_engine(url, poolclass=StaticPool)
     with engine.connect() as opened:
@@ -149,8 +153,8 @@ def namespace_of(dialect: str | None, url: URL) -> str:
     host = (url.host or "localhost").lower()
     if dialect == "snowflake":
         return f"snowflake://{snowflake_account(host)}"
-    if cluster := _REDSHIFT_HOST.fullmatch(host):
-        host = ".".join(cluster.groups())
+    if dialect == "redshift":
+        return redshift_namespace(host, url.port or USUAL_PORTS[dialect])
     scheme = _SCHEMES.get(dialect or "", dialect) or url.get_backend_name()
     port = None if dialect == "databricks" else url.port or USUAL_PORTS.get(scheme)
     return f"{scheme}://{host}:{port}" if port else f"{scheme}://{host}"

@@ -21,6 +21,7 @@ from airflow_lineage_mapping.definitions.record import Column, Definition, Famil
 from airflow_lineage_mapping.definitions.scan.database import Database, reason_of
 from airflow_lineage_mapping.definitions.scan.engines import SEE_ALL, queries_of
 from airflow_lineage_mapping.event.dataset_id import DatasetId
+from airflow_lineage_mapping.event.file_names import file_identity
 from airflow_lineage_mapping.problems import Problem, UserError, some_of
 from airflow_lineage_mapping.sql import analyze, traits_of
 
@@ -96,7 +97,7 @@ class Scan:
         total = len(waiting)
         for schema, name, url in self._rows("locations"):
             if (table := waiting.get((schema, name))) and url:
-                waiting[schema, name] = replace(table, location=_location(url))
+                waiting[schema, name] = replace(table, location=file_identity(url, None))
         for schema, name, text in self._rows("views"):
             if (view := waiting.get((schema, name))) and text:
                 body = self._query_of(text)
@@ -236,11 +237,3 @@ def _schemas_in(path: str | None, role: str) -> tuple[str, ...]:
     """``"$user", "My Schema", public``."""
     names = next(csv.reader([path or ""], skipinitialspace=True))
     return tuple(role if name == "$user" else name for name in names if name)
-
-
-def _location(url: str) -> DatasetId:
-    scheme, _, rest = url.partition("://")
-    bucket, _, path = rest.partition("/")
-    if not rest:
-        return DatasetId("file", (url,))
-    return DatasetId(f"{scheme}://{bucket}", (path.strip("/") or "/",))

@@ -9,10 +9,10 @@ from airflow_lineage_mapping.event.access import Event, datasets
 from airflow_lineage_mapping.event.column_edge import Basis, ColumnEdge, read_edges, write_edges
 from airflow_lineage_mapping.event.column_use import ColumnUse, add_use
 from airflow_lineage_mapping.event.dataset_id import DatasetId, split_name
+from airflow_lineage_mapping.event.file_names import file_identity
 from airflow_lineage_mapping.event.gap import Gap
 from airflow_lineage_mapping.event.observation import Connection, Declaration
 from airflow_lineage_mapping.pipeline.enrich.observed.scripts import Scripts
-from airflow_lineage_mapping.pipeline.enrich.sql.file_names import file_identity
 from airflow_lineage_mapping.pipeline.enrich.sql.tracer import add_datasets
 
 

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from airflow_lineage_mapping.event.column_edge import Basis, ColumnEdge
 from airflow_lineage_mapping.event.dataset_id import DatasetId, holds_files
+from airflow_lineage_mapping.event.file_names import file_identity
 from airflow_lineage_mapping.event.observation import XCOM_NAMESPACE, Link, Observation, Rows
 from airflow_lineage_mapping.pipeline.enrich.observed.scripts import MEMORY, Group, write_of
-from airflow_lineage_mapping.pipeline.enrich.sql.file_names import file_identity
 from airflow_lineage_mapping.pipeline.enrich.sql.sql_text import SqlText
 from airflow_lineage_mapping.sql import Edge
 from airflow_lineage_mapping.sql.result import Result, ResultColumn

@@ -1,4 +1,4 @@
-"""Name the files that SQL loads or unloads as the OpenLineage naming spec does."""
+"""Name a file, a folder or a stage as the OpenLineage naming spec does."""
 
 from __future__ import annotations
 
