@@ -45,7 +45,7 @@ class _Analysis(NamedTuple):
         return (
             10
             + len(self.values)
-            + sum(map(len, listed))
+            + sum(len(items) for items in listed)
             + sum(len(items or ()) // 4 + 1 for items in lists)
             + sum(len(one.body or "") // 200 for one in chain(lineage.objects, *stored))
         )

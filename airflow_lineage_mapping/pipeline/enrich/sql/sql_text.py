@@ -17,14 +17,11 @@ from airflow_lineage_mapping.sql.text.span import Span
 
 _QUOTES = str.maketrans("", "", '"`[]')
 _NAME = re.compile(r"[\w$#.]+")
-_WRITING_WORD = re.compile(
-    r"(?<![\w$#.])(?:insert|(?<!for )update|delete|merge|create|truncate|copy|into|alter|drop)"
-    r"(?![\w$#.])",
-    re.I,
-)
+_WRITING = "insert|update|delete|merge|create|truncate|copy|into|alter|drop"
+_WRITING_WORD = re.compile(rf"(?<![\w$#.])(?!(?<=for )update)(?:{_WRITING})(?![\w$#.])", re.I)
 _QUERY = re.compile(r"[\s(]*(?:SELECT|WITH)\b")
 # Escapes and comments that only some dialects have, and T-SQL's next statement.
-_UNSURE = re.compile(r"[\\#]|(?<!:)//|\b(?:sp_)?exec", re.I)
+_UNSURE = re.compile(r"[\\#]|(?<!:)//|\b(?:exec|execute|sp_executesql)\b", re.I)
 
 _SESSION = re.compile(r"(?:use|set|reset|alter session)\b")
 _MOVES_SESSION = re.compile(r"use |(?:set|alter session set) [\w ]*(?:search_path|schema|catalog)")
@@ -58,7 +55,8 @@ class SqlText:
         self._names = names | {name.rpartition("..")[2] for name in names if ".." in name}
         #: One for each statement. Two texts that differ only in layout have the same.
         self.digests = [digest(statement) for statement in self._statements]
-        self.may_write = any(map(_may_write, statements))
+        has_the_word = not names.isdisjoint(_WRITING.split("|"))
+        self.may_write = has_the_word and any(map(_may_write, statements))
 
     def mentions(self, name: str) -> bool:
         """Whether a name stands in the text as it is: not as a part of a longer, dotted one."""
