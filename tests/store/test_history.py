@@ -80,6 +80,13 @@ def test_an_output_that_is_no_longer_written(lab, days, expected, singly):
     ]
 
 
+def test_a_runs_other_map_indexes_are_no_successes_without_its_output(lab):
+    beside = task("COMPLETE", 1 - 500 * DAY, "a>b", day=0, index=1)
+    later = [daily(day, "a>b", index=0) for day in (90, 180, 270, 360)]
+    lab.add_singly([daily(0, "a>rare", index=0), beside, *later])
+    assert lab.tables() == {"a>b", "a>rare"}
+
+
 def test_dated_files_do_not_pile_up(lab):
     lab.add(*(daily(day, "a>", outputs=[dataset(f"{day}.csv", "s3://out")]) for day in range(30)))
     assert lab.tables() == {f"a>{day}.csv" for day in range(19, 30)}
@@ -229,6 +236,14 @@ DROPS = {
 def test_drops(lab, events, expected, singly):
     add(lab, events, singly)
     assert lab.tables() == set(expected.split())
+
+
+@pytest.mark.parametrize("singly", [True, False])
+def test_runs_that_bring_a_table_back_remove_none_of_its_edges(lab, singly):
+    lab.add(FILL, dropping(2, "t"))
+    add(lab, [daily(3, "c>t"), daily(4, "c>t")], singly)
+    assert lab.tables() == {"c>t"}
+    assert [line for line in history(lab) if "-c>t" in line] == []
 
 
 @pytest.mark.parametrize("singly", [True, False])

@@ -233,7 +233,7 @@ def _history(
     known = edge_history.with_last_times(before, job["succeeded_at"])
     writes: dict[int, list[datetime]] = defaultdict(list)
     for part, last in draft.passed:
-        rows = _rows(job["key"], [part], (), key, ())
+        rows = _rows(job["key"], [part], (), key, drops)
         edge_history.absorb(known, edge_history.with_last_times(rows, last))
     for part, last in (*draft.passed, *((part, part.at) for part in draft.parts)):
         for id_ in part.outputs:

@@ -7,7 +7,7 @@ That ends when the job has succeeded without it for 35 days and at least five ti
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import NamedTuple
@@ -16,6 +16,7 @@ from airflow_lineage_mapping.event.column_use import ColumnUse
 from airflow_lineage_mapping.event.dataset_id import DatasetId, holds_files
 from airflow_lineage_mapping.event.gap import Coverage
 from airflow_lineage_mapping.store.db.statements import Row
+from airflow_lineage_mapping.store.db.types import time_of
 from airflow_lineage_mapping.store.write.run_lineage import Edges, RunLineage
 
 #: The keys of reports that are merged with each other, earliest first.
@@ -69,9 +70,12 @@ def in_layers(runs: Iterable[Row], series: Callable[[str], list[Series]]) -> lis
     return list(layers.values())
 
 
-def has_aged(layer: Layer, successes: Collection[datetime]) -> bool:
-    later = [time for time in successes if time > layer.at]
-    return len(later) >= SUCCESSES and max(later) - layer.at > AGE
+def has_aged(run: Row, successes: Mapping[int, int]) -> bool:
+    """``successes`` are those of its job, in microseconds by generation."""
+    at = run["succeeded_at"]
+    others = (time_of(micros) for of, micros in successes.items() if of != run["generation"])
+    later = [time for time in others if time > at]
+    return len(later) >= SUCCESSES and max(later) - at > AGE
 
 
 def still_counting(

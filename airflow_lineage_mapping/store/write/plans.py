@@ -149,9 +149,8 @@ def _earlier(
 ) -> list[Layer]:
     repeated = plan.alike.union(latest.distinct())
     different = (run for run in others if not repeated.issuperset(series[run["run_id"]]))
-    successes = [time_of(micros) for micros in plan.standing.successes.values()]
-    found = layers.in_layers(different, series.__getitem__)
-    return [layer for layer in found if not layers.has_aged(layer, successes)]
+    recent = (run for run in different if not layers.has_aged(run, plan.standing.successes))
+    return layers.in_layers(recent, series.__getitem__)
 
 
 def _last_successes(standing: Standing, succeeded: Iterable[Row]) -> dict[int, int]:
