@@ -8,13 +8,11 @@ row whose namespace is empty because an upgrade could recover only its hash.
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 from sqlalchemy import and_, or_, select
 from sqlalchemy.engine import Connection
-from sqlalchemy.exc import SQLAlchemyError
 
 from airflow_lineage_mapping.batches import batched
 from airflow_lineage_mapping.definitions.record import Definition, Family
@@ -27,6 +25,8 @@ from airflow_lineage_mapping.definitions.registry import (
 from airflow_lineage_mapping.event.access import encode
 from airflow_lineage_mapping.event.dataset_id import DatasetId, split_name
 from airflow_lineage_mapping.store.db.database import Store
+from airflow_lineage_mapping.store.db.keys import name_key
+from airflow_lineage_mapping.store.db.lookups import Lookups
 from airflow_lineage_mapping.store.db.statements import Row, among, delete_among, upsert, within
 from airflow_lineage_mapping.store.db.tables import definitions
 from airflow_lineage_mapping.store.db.types import key_of
@@ -35,8 +35,6 @@ from airflow_lineage_mapping.store.read.tags import note_column_tags
 _DECODER = msgspec.json.Decoder(Definition)
 _PAGE = 200
 _IN_SQL = (Family.RELATION, Family.ROUTINE)
-# Building a statement costs more than running it, and this one runs for each table of an event.
-_SELECT = f"SELECT key, name_key, record FROM {definitions.name} WHERE "
 
 
 class StoredRegistry(Registry):
@@ -45,8 +43,7 @@ class StoredRegistry(Registry):
     def __init__(self, store: Store, canonical: Canonical = lambda id_: id_) -> None:
         super().__init__(canonical)
         self._store = store
-        self._reader: Connection | None = None
-        self._failure: SQLAlchemyError | None = None
+        self.lookups = Lookups(store)
         self._loaded: set[Name] = set()
         # Each event asks about each of its tables several times.
         self._found: dict[tuple[Family, DatasetId], tuple[DatasetId, Name]] = {}
@@ -61,15 +58,12 @@ class StoredRegistry(Registry):
         self.close()
 
     def close(self) -> None:
-        if self._reader is not None:
-            self._reader.close()
-            self._reader = None
+        self.lookups.close()
 
     def save(self, connection: Connection) -> None:
         """Write what changed. Raises if a lookup failed: the batch was then enriched wrongly."""
         self.close()
-        if self._failure:
-            raise self._failure
+        self.lookups.require_success()
         delete_among(connection, definitions.c.key, self._moved)
         upsert(connection, definitions, [_row(one) for one in self._unsaved.values()])
         if any(column.tags for one in self._unsaved.values() for column in one.columns):
@@ -117,8 +111,8 @@ class StoredRegistry(Registry):
 
     def _load_children(self, tables: set[Name]) -> None:
         if tables:
-            rows = self._select("parent_key", map(_name_key, tables))
-            children = (_DECODER.decode(record) for _, _, record in rows)
+            rows = self.lookups.rows("record", definitions.c.parent_key, map(name_key, tables))
+            children = (_DECODER.decode(record) for (record,) in rows)
             self.prefetch((child.family, child.id) for child in children)
             self._loaded_children |= tables
 
@@ -130,13 +124,13 @@ class StoredRegistry(Registry):
     def _load(self, names: set[Name]) -> None:
         if not names:
             return
-        wanted = {_name_key(name): name for name in names}
-        rows = self._select("name_key", wanted)
+        wanted = {name_key(name): name for name in names}
+        rows = self.lookups.rows("key, name_key, record", definitions.c.name_key, wanted)
         self._loaded |= names
         misplaced = []
-        for key, name_key, record in rows:
+        for key, of_name, record in rows:
             stored = _DECODER.decode(record)
-            address = stored.id._replace(namespace=wanted[name_key].namespace)
+            address = stored.id._replace(namespace=wanted[of_name].namespace)
             if self._canonical(stored.family, address) == stored.id:
                 self._index(stored)
             else:
@@ -144,17 +138,6 @@ class StoredRegistry(Registry):
                 misplaced.append(replace(stored, id=address))
         for stored in misplaced:
             self.add(stored)
-
-    def _select(self, column: str, keys: Iterable[int]) -> list[Any]:
-        if self._failure:
-            raise self._failure
-        try:
-            self._reader = self._reader or self._store.engine.connect()
-            query = f"{_SELECT}{column} IN ({','.join(map(str, keys))})"
-            return list(self._reader.exec_driver_sql(query))
-        except SQLAlchemyError as error:
-            self._failure = error
-            raise
 
 
 def stored_within(
@@ -199,21 +182,17 @@ def delete_definitions(store: Store, rows: Iterable[tuple[int, Definition]]) -> 
     return sum(exists.values())
 
 
-def _name_key(name: Name) -> int:
-    return key_of(" ".join(name))
-
-
 def _key(definition: Definition) -> int:
     name = Name.of(definition.family, definition.id)
-    return key_of(_name_key(name), definition.id.name, definition.signature)
+    return key_of(name_key(name), definition.id.name, definition.signature)
 
 
 def _row(definition: Definition) -> Row:
     name, parent = Name.of(definition.family, definition.id), definition.parent
     return {
         "key": _key(definition),
-        "name_key": _name_key(name),
-        "parent_key": parent and _name_key(Name.of(Family.RELATION, parent)),
+        "name_key": name_key(name),
+        "parent_key": parent and name_key(Name.of(Family.RELATION, parent)),
         "namespace": name.namespace,
         "name": name.lowered,
         "record": encode(definition),

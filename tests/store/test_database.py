@@ -3,7 +3,9 @@ import sys
 
 import pytest
 import sqlalchemy
+from sqlalchemy.exc import SQLAlchemyError
 
+from airflow_lineage_mapping.event.dataset_id import DatasetId
 from airflow_lineage_mapping.problems import UserError
 from airflow_lineage_mapping.store import Store
 from airflow_lineage_mapping.store.db import engines, migrate
@@ -191,8 +193,28 @@ def test_prefetched_memory_needs_no_more_queries_and_keeps_what_is_newer(lab):
     memory = StoredMemory(lab.store)
     memory.remember("b", "newer")
     memory.prefetch("abc")
+    memory.close()
     lab.empty()
     assert [memory.recall(key) for key in "abc"] == ["stored", "newer", None]
+
+
+LOOKUPS = {
+    "memory": lambda memory: memory.recall("a"),
+    "definitions": lambda memory: memory.definitions.prefetch_tables([DatasetId.parse("db", "t")]),
+}
+
+
+@pytest.mark.parametrize("look_up", LOOKUPS.values(), ids=LOOKUPS)
+def test_a_batch_whose_lookup_failed_is_not_saved(lab, monkeypatch, look_up):
+    def refuse():
+        raise SQLAlchemyError("no connection")
+
+    memory = StoredMemory(lab.store)
+    with monkeypatch.context() as patch, pytest.raises(SQLAlchemyError):
+        patch.setattr(lab.store.engine, "connect", refuse)
+        look_up(memory)
+    with pytest.raises(SQLAlchemyError, match="no connection"), lab.store.write() as connection:
+        memory.save(connection)
 
 
 def test_the_inbox_gives_the_oldest_first_and_few_large_ones(lab):

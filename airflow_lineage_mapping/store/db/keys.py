@@ -16,11 +16,18 @@ def dataset_key(namespace: str, name: str) -> int:
     return key_of("dataset", namespace, name)
 
 
+@lru_cache(8192)
+def name_key(name: tuple[Family, str, str]) -> int:
+    """What definitions are found by: their family, namespace and name in lower case."""
+    return key_of(" ".join(name))
+
+
 def definition_key(namespace: str, name: str) -> int:
     """The ``name_key`` of a table's or view's definition."""
-    return key_of(f"{Family.RELATION} {namespace} {name.lower()}")
+    return name_key((Family.RELATION, namespace, name.lower()))
 
 
+@lru_cache(4096)
 def job_key(namespace: str, name: str) -> int:
     return key_of("job", namespace, name)
 

@@ -6,15 +6,13 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Any
 
-from sqlalchemy import select
 from sqlalchemy.engine import Connection
-from sqlalchemy.exc import SQLAlchemyError
 
 from airflow_lineage_mapping.definitions.registry import Canonical
 from airflow_lineage_mapping.event.access import decode
 from airflow_lineage_mapping.pipeline.state import Memory
 from airflow_lineage_mapping.store.db.database import Store
-from airflow_lineage_mapping.store.db.statements import among, delete_among, upsert
+from airflow_lineage_mapping.store.db.statements import delete_among, upsert
 from airflow_lineage_mapping.store.db.tables import memory
 from airflow_lineage_mapping.store.db.types import key_of
 from airflow_lineage_mapping.store.write.redefinitions import GraphRegistry, Mapped
@@ -26,24 +24,19 @@ class StoredMemory(Memory):
     ) -> None:
         self.definitions: GraphRegistry
         super().__init__(GraphRegistry(store, canonical, mapped))
-        self._store = store
-        self._reader: Connection | None = None
-        self._failure: SQLAlchemyError | None = None
         self._lasting: dict[str, bool] = {}
 
     def prefetch(self, keys: Iterable[str]) -> None:
         """Load in one query what would otherwise cost a round trip each."""
         wanted = {key_of(key): key for key in keys if key not in self._values}
-        if not wanted:
-            return
-        with self._store.read() as connection:
-            rows = connection.execute(select(memory).where(among(memory.c.key, wanted)))
-            found = {row.key: row.value for row in rows}
-        self._values.update((key, found.get(number)) for number, key in wanted.items())
+        if wanted:
+            rows = self.definitions.lookups.rows("key, value", memory.c.key, wanted)
+            found = {wanted[number]: decode(value) for number, value in rows}
+            self._values.update(dict.fromkeys(wanted.values()) | found)
 
     def recall(self, key: str) -> Any:
         if key not in self._values:
-            self._values[key] = self._load(key)
+            self.prefetch([key])
         return self._values[key]
 
     def remember(self, key: str, value: Any, *, lasting: bool = False) -> None:
@@ -53,16 +46,10 @@ class StoredMemory(Memory):
     def close(self) -> None:
         """For a memory that was only read."""
         self.definitions.close()
-        if self._reader is not None:
-            self._reader.close()
-            self._reader = None
 
     def save(self, connection: Connection) -> None:
         """Write what changed. Raises if a recall failed: the batch was then enriched wrongly."""
-        self.close()
         self.definitions.save(connection)
-        if self._failure:
-            raise self._failure
         now = datetime.now(UTC)
         rows = [
             {"key": key_of(key), "value": self._values[key], "expires_from": None if lasts else now}
@@ -71,16 +58,3 @@ class StoredMemory(Memory):
         upsert(connection, memory, [row for row in rows if row["value"] is not None])
         delete_among(connection, memory.c.key, (row["key"] for row in rows if row["value"] is None))
         self._lasting.clear()
-
-    def _load(self, key: str) -> Any:
-        if self._failure:
-            raise self._failure
-        # This runs about once an event, and building a statement costs more than running it.
-        query = f"SELECT value FROM {memory.name} WHERE key = {key_of(key):d}"
-        try:
-            self._reader = self._reader or self._store.engine.connect()
-            value = self._reader.exec_driver_sql(query).scalar()
-        except SQLAlchemyError as error:
-            self._failure = error
-            raise
-        return None if value is None else decode(value)
