@@ -21,10 +21,10 @@ from airflow_lineage_mapping.cli.store_options import (
     say_nothing_found,
 )
 from airflow_lineage_mapping.durations import format_duration, parse_duration
+from airflow_lineage_mapping.store.db.tables import STATUSES
 from airflow_lineage_mapping.store.read import run_search
 from airflow_lineage_mapping.store.read.records import Run
 from airflow_lineage_mapping.store.read.viewer import EVERYONE
-from airflow_lineage_mapping.store.write.run_state import STATUSES
 
 _SHOWN = 20
 _PAGE, _ALL_AT_ONCE = 200, 2**62

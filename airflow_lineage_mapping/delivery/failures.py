@@ -77,7 +77,9 @@ def safe_reason(text: str, secrets: Collection[str] = ()) -> str:
 
 
 def reason_of(error: BaseException, secrets: Collection[str] = ()) -> str:
-    return safe_reason(f"{type(error).__name__}: {error}".removesuffix(": "), secrets)
+    # SQLAlchemy's own text adds the whole statement to the driver's.
+    cause = getattr(error, "orig", None) or error
+    return safe_reason(f"{type(cause).__name__}: {cause}".removesuffix(": "), secrets)
 
 
 def secrets_in(options: object, is_secret: bool = False) -> set[str]:

@@ -17,10 +17,10 @@ from airflow_lineage_mapping.delivery.profiles.history import last_ends
 from airflow_lineage_mapping.delivery.queue.routing import enqueue_for, select_for
 from airflow_lineage_mapping.pipeline.exclusion import Exclusion
 from airflow_lineage_mapping.store import Store
+from airflow_lineage_mapping.store.db.bodies import event_bodies
 from airflow_lineage_mapping.store.db.statements import among
 from airflow_lineage_mapping.store.db.tables import events
 from airflow_lineage_mapping.store.queues import outbox
-from airflow_lineage_mapping.store.write.event_log import event_bodies
 
 BATCH = 200
 

@@ -22,10 +22,11 @@ from airflow_lineage_mapping.ingest.replay_memory import ReplayMemory
 from airflow_lineage_mapping.pipeline.enrich import NOT_ANALYSED
 from airflow_lineage_mapping.pipeline.stages import Pipeline
 from airflow_lineage_mapping.store import Store
+from airflow_lineage_mapping.store.db.bodies import event_bodies, raw_bodies
 from airflow_lineage_mapping.store.db.statements import among
 from airflow_lineage_mapping.store.db.tables import events, runs
 from airflow_lineage_mapping.store.read.event_search import EventFilter
-from airflow_lineage_mapping.store.write.event_log import event_bodies, raw_bodies, replace_events
+from airflow_lineage_mapping.store.write.event_log import replace_events
 from airflow_lineage_mapping.store.write.kept import current_event_ids
 from airflow_lineage_mapping.store.write.stored_state import StoredMemory
 

@@ -26,12 +26,11 @@ from airflow_lineage_mapping.queries.usage import Usage
 from airflow_lineage_mapping.spool.directory import Spool
 from airflow_lineage_mapping.store import Store
 from airflow_lineage_mapping.store.db.statements import Row, fetch
-from airflow_lineage_mapping.store.db.tables import IS_CURRENT, job_datasets, jobs
+from airflow_lineage_mapping.store.db.tables import DEFINITION, IS_CURRENT, job_datasets, jobs
 from airflow_lineage_mapping.store.queues import inbox
 from airflow_lineage_mapping.store.read.event_search import newest_id
 from airflow_lineage_mapping.store.read.records import dataset_names, gaps_of, job_fields
 from airflow_lineage_mapping.store.read.tasks import does_nothing, task_fields, tasks_not_run
-from airflow_lineage_mapping.store.write.parsed_event import DEFINITION
 
 Level = Literal["columns", "partial", "tables", "none"]
 LEVELS: tuple[Level, ...] = ("none", "tables", "partial", "columns")

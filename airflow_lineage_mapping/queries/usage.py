@@ -20,6 +20,7 @@ from airflow_lineage_mapping.queries.context import QueryContext
 from airflow_lineage_mapping.queries.verdicts import AffectedJob
 from airflow_lineage_mapping.store.db.statements import Row, among, fetch, unindexed
 from airflow_lineage_mapping.store.db.tables import (
+    DEFINITION,
     DROPPED,
     IS_CURRENT,
     column_edges,
@@ -30,7 +31,6 @@ from airflow_lineage_mapping.store.db.tables import (
 from airflow_lineage_mapping.store.read.records import JOB_HEADS, gaps_of, job_fields
 from airflow_lineage_mapping.store.read.tasks import does_nothing, lost_tasks, task_fields
 from airflow_lineage_mapping.store.read.walk import Node
-from airflow_lineage_mapping.store.write.parsed_event import DEFINITION
 
 REPORT_COLUMNS = (
     "Have its producer send the columnLineage facet, with its joins and filters, or import its"

@@ -8,9 +8,9 @@ from airflow_lineage_mapping.event.access import decode, encode
 from airflow_lineage_mapping.event.dataset_id import DatasetId
 from airflow_lineage_mapping.ingest.intake import Intake
 from airflow_lineage_mapping.pipeline.stages import prepare
+from airflow_lineage_mapping.store.db.bodies import event_bodies
 from airflow_lineage_mapping.store.queues import outbox
 from airflow_lineage_mapping.store.read import listings
-from airflow_lineage_mapping.store.write.event_log import event_bodies
 from tests.enrich.support import LIVE, task
 from tests.store.support import NOON, Lab, at, config_for
 from tests.support.events import WAREHOUSE

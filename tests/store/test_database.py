@@ -9,13 +9,9 @@ from airflow_lineage_mapping.event.dataset_id import DatasetId
 from airflow_lineage_mapping.problems import UserError
 from airflow_lineage_mapping.store import Store
 from airflow_lineage_mapping.store.db import engines, migrate
+from airflow_lineage_mapping.store.db.bodies import raw_bodies
 from airflow_lineage_mapping.store.queues import inbox
-from airflow_lineage_mapping.store.write.event_log import (
-    Arrival,
-    add_events,
-    known_digests,
-    raw_bodies,
-)
+from airflow_lineage_mapping.store.write.event_log import Arrival, add_events, known_digests
 from airflow_lineage_mapping.store.write.stored_state import StoredMemory
 from tests.store.support import Lab, config_for, task
 from tests.support.services import free_port

@@ -11,7 +11,7 @@ from airflow_lineage_mapping.config import load_config
 from airflow_lineage_mapping.event.access import decode
 from airflow_lineage_mapping.settings import Settings
 from airflow_lineage_mapping.store import Store
-from airflow_lineage_mapping.store.write.event_log import raw_bodies
+from airflow_lineage_mapping.store.db.bodies import raw_bodies
 from demo.local_airflow import LocalAirflow, free_port
 from tests.support.services import MariaDB
 from tests.vendors.warehouse import ROWS, TABLES

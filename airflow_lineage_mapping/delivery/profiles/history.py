@@ -19,11 +19,11 @@ from airflow_lineage_mapping.event.access import (
     identity,
 )
 from airflow_lineage_mapping.event.access import datasets as named_in
+from airflow_lineage_mapping.store.db.bodies import event_bodies
 from airflow_lineage_mapping.store.db.keys import dataset_key
 from airflow_lineage_mapping.store.db.statements import among
 from airflow_lineage_mapping.store.db.tables import datasets, events, runs
 from airflow_lineage_mapping.store.read.definitions import definitions_of, stated_columns
-from airflow_lineage_mapping.store.write.event_log import event_bodies
 
 # Parents that form a ring would otherwise be followed for ever.
 _DEEPEST = 16

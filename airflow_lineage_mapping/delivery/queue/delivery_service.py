@@ -146,7 +146,7 @@ class DeliveryService:
 
     def _log_error(self, error: Exception) -> None:
         self._failed_at = time.monotonic()
-        if (reason := reason_of(getattr(error, "orig", None) or error)) != self._last_error:
+        if (reason := reason_of(error)) != self._last_error:
             self._last_error = reason
             log.error("Delivery was interrupted and will go on: %s", reason)
 

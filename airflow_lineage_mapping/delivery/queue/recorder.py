@@ -69,7 +69,7 @@ class DeliveryRecorder:
             self.warn(failure.reason)
 
     def note_store_error(self, error: SQLAlchemyError) -> None:
-        self.store_error = reason_of(getattr(error, "orig", None) or error)
+        self.store_error = reason_of(error)
         self.warn(self.store_error)
 
     def warn(self, reason: str) -> None:

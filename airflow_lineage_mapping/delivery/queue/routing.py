@@ -21,9 +21,9 @@ from airflow_lineage_mapping.event.access import (
     run_id,
 )
 from airflow_lineage_mapping.event.facets import TASK
+from airflow_lineage_mapping.store.db.bodies import event_bodies
 from airflow_lineage_mapping.store.db.types import key_of
 from airflow_lineage_mapping.store.queues import outbox
-from airflow_lineage_mapping.store.write.event_log import event_bodies
 
 Stored = Sequence[tuple[int, Event]]
 

@@ -10,6 +10,9 @@ from typing import Any, Literal
 from msgspec import Struct, field
 
 from airflow_lineage_mapping.definitions.record import Column
+from airflow_lineage_mapping.event.access import Json
+
+_LONGEST_SQL = 100_000
 
 
 class Level(Struct):
@@ -61,6 +64,11 @@ class JobDetails(Details, omit_defaults=True):
     neighbours: dict[str, list[tuple[str, str]]] = {}
     #: By table: when the definition that its latest SQL was traced with was last confirmed.
     definitions: dict[str, int] = {}
+
+
+def sql_in(body: Json) -> str | None:
+    """As much of an ``sql`` facet's query as a job keeps."""
+    return str(body.get("query") or "")[:_LONGEST_SQL] or None
 
 
 class Standing(Struct, omit_defaults=True):

@@ -115,6 +115,9 @@ event_datasets = _table(
     sqlite_with_rowid=False,
 )
 
+TASK_ENDS = ("success", "failed", "skipped", "upstream_failed")
+STATUSES = ("running", *TASK_ENDS, "aborted", "unknown")
+
 runs = _table(
     "runs",
     _primary("run_id", Label),
@@ -192,6 +195,9 @@ datasets = _table(
     Column("definition_key", Key),  # The name_key of its definition, if it should have one.
     indexes=("folder_key label", "last_event_id", "definition_key"),
 )
+
+#: The kind of the stand-in job that owns what dataset events say, such as a view's lineage.
+DEFINITION = "DATASET"
 
 jobs = _table(
     "jobs",

@@ -14,7 +14,8 @@ from airflow_lineage_mapping.definitions.record import Definition
 from airflow_lineage_mapping.event.access import decode, job_facet
 from airflow_lineage_mapping.store.db import keys
 from airflow_lineage_mapping.store.db.bodies import event_bodies
-from airflow_lineage_mapping.store.db.documents import Reference
+from airflow_lineage_mapping.store.db.documents import Reference, sql_in
+from airflow_lineage_mapping.store.db.hierarchy import folders_above
 from airflow_lineage_mapping.store.db.statements import Row, among, fetch, unindexed
 from airflow_lineage_mapping.store.db.tables import datasets, events, job_datasets, jobs, runs
 from airflow_lineage_mapping.store.db.types import microseconds
@@ -24,7 +25,6 @@ from airflow_lineage_mapping.store.read.names import columns_of
 from airflow_lineage_mapping.store.read.records import Column, Dataset, Gap, Job, Level, Run
 from airflow_lineage_mapping.store.read.run_search import describe_runs, of_latest_run
 from airflow_lineage_mapping.store.read.viewer import Viewer
-from airflow_lineage_mapping.store.write.assets import folders_above, sql_in
 
 _MOST_RELATED = 2000
 

@@ -13,12 +13,11 @@ from airflow_lineage_mapping.batches import batched
 from airflow_lineage_mapping.store.db import tables
 from airflow_lineage_mapping.store.db.documents import Reference
 from airflow_lineage_mapping.store.db.statements import Row, among, fetch
-from airflow_lineage_mapping.store.db.tables import datasets, definitions, drops, jobs
+from airflow_lineage_mapping.store.db.tables import DEFINITION, datasets, definitions, drops, jobs
 from airflow_lineage_mapping.store.read.definitions import definitions_of
 from airflow_lineage_mapping.store.read.names import columns_of
 from airflow_lineage_mapping.store.read.records import load_datasets
 from airflow_lineage_mapping.store.read.viewer import EVERYONE, Viewer
-from airflow_lineage_mapping.store.write.parsed_event import DEFINITION
 
 _AT_ONCE = 500
 

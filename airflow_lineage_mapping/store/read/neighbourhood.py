@@ -15,9 +15,11 @@ from sqlalchemy import distinct, func, or_, select, true
 from sqlalchemy.engine import Connection
 
 from airflow_lineage_mapping.batches import batched
+from airflow_lineage_mapping.store.db.hierarchy import job_family
 from airflow_lineage_mapping.store.db.keys import node_key, public_id
 from airflow_lineage_mapping.store.db.statements import Row, among, fetch, unindexed
 from airflow_lineage_mapping.store.db.tables import (
+    DEFINITION,
     bundles,
     column_edges,
     datasets,
@@ -47,8 +49,6 @@ from airflow_lineage_mapping.store.read.walk import (
     old_definition,
     walk,
 )
-from airflow_lineage_mapping.store.write.forgetting import job_family
-from airflow_lineage_mapping.store.write.parsed_event import DEFINITION
 
 _SIGN = {"upstream": -1, "downstream": 1}
 BOTH_WAYS: tuple[Direction, ...] = ("upstream", "downstream")

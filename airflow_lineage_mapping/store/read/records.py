@@ -15,8 +15,7 @@ from airflow_lineage_mapping.store.db.documents import Details
 from airflow_lineage_mapping.store.db.documents import Level as Level
 from airflow_lineage_mapping.store.db.keys import public_id
 from airflow_lineage_mapping.store.db.statements import Row, among, fetch
-from airflow_lineage_mapping.store.db.tables import IS_CURRENT, datasets, jobs
-from airflow_lineage_mapping.store.write.parsed_event import DEFINITION
+from airflow_lineage_mapping.store.db.tables import DEFINITION, IS_CURRENT, datasets, jobs
 
 
 class Column(Struct):

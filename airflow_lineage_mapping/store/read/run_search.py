@@ -22,11 +22,10 @@ from airflow_lineage_mapping.store.db.statements import (
     unindexed,
     within,
 )
-from airflow_lineage_mapping.store.db.tables import event_datasets, events, jobs, runs
+from airflow_lineage_mapping.store.db.tables import STATUSES, event_datasets, events, jobs, runs
 from airflow_lineage_mapping.store.read.names import checked_words, find_dataset, job_keys
 from airflow_lineage_mapping.store.read.records import Run, notes
 from airflow_lineage_mapping.store.read.viewer import Viewer
-from airflow_lineage_mapping.store.write.run_state import STATUSES
 
 #: A run's first time and its id: the place after which a page goes on.
 Position = tuple[datetime, str]

@@ -33,7 +33,9 @@ from airflow_lineage_mapping.store.db.documents import (
     Level,
     Placement,
     Reference,
+    sql_in,
 )
+from airflow_lineage_mapping.store.db.hierarchy import folders_above
 from airflow_lineage_mapping.store.db.statements import (
     Row,
     among,
@@ -42,23 +44,18 @@ from airflow_lineage_mapping.store.db.statements import (
     insert_missing,
     upsert,
 )
+from airflow_lineage_mapping.store.db.tables import DEFINITION
 from airflow_lineage_mapping.store.db.terms import term_rows
-from airflow_lineage_mapping.store.db.types import key_of, microseconds, moment
-from airflow_lineage_mapping.store.write.parsed_event import DEFINITION, ParsedEvent
+from airflow_lineage_mapping.store.db.types import microseconds, moment
+from airflow_lineage_mapping.store.write.parsed_event import ParsedEvent
 from airflow_lineage_mapping.store.write.reports import is_dropped
 
 SEVERAL_DAGS = ""
-_LONGEST_SQL = 100_000
-_DEEPEST_FOLDER = 32
 _RUN_FACETS = ("jobDependencies", facets.ENRICHMENT)
 
 
 def _text(value: Any) -> str | None:
     return str(value) if value else None
-
-
-def sql_in(body: Json) -> str | None:
-    return str(body.get("query") or "")[:_LONGEST_SQL] or None
 
 
 def _own_tags(body: Json) -> list[str]:
@@ -240,17 +237,6 @@ def graph_keys(connection: Connection, ids: Iterable[DatasetId]) -> dict[Dataset
             _note_shard(row, row)
         _save_datasets(connection, batch, added)
     return {id_: aliases.get(key) or key for id_, key in own.items()}
-
-
-def folders_above(dataset: Row) -> list[Row]:
-    """From its data source, or its namespace if it has none, down to the one that holds it."""
-    mapping = dataset["details"].mapping
-    root = Level(mapping.technology or "", mapping.data_source or dataset["namespace"])
-    folders, parent = [], keys.ROOT_FOLDER
-    for level in (root, *mapping.path[:-1][:_DEEPEST_FOLDER]):
-        folders.append({"type": level.type, "name": level.name, "parent_key": parent})
-        parent = folders[-1]["key"] = key_of(parent, level.type, level.name)
-    return folders
 
 
 def _save_datasets(connection: Connection, batch: _Assets, rows: list[Row]) -> None:

@@ -37,16 +37,6 @@ from airflow_lineage_mapping.store.write.run_batch import (
     round_at,
 )
 
-__all__ = [
-    "Arrival",
-    "add_events",
-    "event_bodies",
-    "known_digests",
-    "raw_bodies",
-    "replace_events",
-    "take_turn",
-]
-
 _DROPPED: Row = {
     "dropped": True,
     **dict.fromkeys(("time", "type", "run_id", "job_key", "job_name", "dag_id", "task_id")),

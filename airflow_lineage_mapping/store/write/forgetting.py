@@ -7,13 +7,14 @@ from datetime import UTC, datetime
 from typing import Literal
 
 from msgspec.structs import replace
-from sqlalchemy import bindparam, func, select
+from sqlalchemy import bindparam, select
 from sqlalchemy.engine import Connection
 
 from airflow_lineage_mapping.event.access import Event, parse_time
 from airflow_lineage_mapping.event.deleted_dags import deleted_dags
 from airflow_lineage_mapping.store.db.documents import Standing
-from airflow_lineage_mapping.store.db.statements import among, delete_among, unindexed
+from airflow_lineage_mapping.store.db.hierarchy import job_family
+from airflow_lineage_mapping.store.db.statements import among, delete_among
 from airflow_lineage_mapping.store.db.tables import IS_CURRENT, dag_tasks, jobs
 from airflow_lineage_mapping.store.db.types import microseconds
 
@@ -71,16 +72,3 @@ def reinstate(connection: Connection, job_keys: Iterable[int]) -> list[int]:
     if rows:
         connection.execute(jobs.update().where(jobs.c.key == bindparam("job")), rows)
     return [row["job"] for row in rows]
-
-
-def job_family(connection: Connection, job_keys: Iterable[int]) -> set[int]:
-    """These jobs and those under them. A DAG that they trigger is apart."""
-    family: set[int] = set()
-    level = set(job_keys)
-    while level:
-        family |= level
-        children = select(jobs.c.key).where(
-            among(jobs.c.parent_key, level), func.coalesce(unindexed(jobs.c.kind), "") != "DAG"
-        )
-        level = set(connection.scalars(children)) - family
-    return family

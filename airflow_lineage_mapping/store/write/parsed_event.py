@@ -18,10 +18,9 @@ from airflow_lineage_mapping.event.access import (
 )
 from airflow_lineage_mapping.event.unchecked import dig
 from airflow_lineage_mapping.store.db import keys
+from airflow_lineage_mapping.store.db.tables import DEFINITION
 from airflow_lineage_mapping.store.db.types import hash_of, key_of, label, microseconds
 
-#: The kind of the stand-in job that owns what dataset events say, such as a view's lineage.
-DEFINITION = "DATASET"
 _CLOCK_SKEW = timedelta(minutes=1)
 
 

@@ -13,17 +13,11 @@ from airflow_lineage_mapping.event.facets import CHILDREN
 from airflow_lineage_mapping.event.unchecked import dig, objects_in
 from airflow_lineage_mapping.store.db.documents import RunFacts
 from airflow_lineage_mapping.store.db.statements import Row
-from airflow_lineage_mapping.store.db.tables import runs
+from airflow_lineage_mapping.store.db.tables import DEFINITION, TASK_ENDS, runs
 from airflow_lineage_mapping.store.db.types import key_of, label, moment
-from airflow_lineage_mapping.store.write.parsed_event import (
-    DEFINITION,
-    ParsedEvent,
-    place_in_airflow,
-)
+from airflow_lineage_mapping.store.write.parsed_event import ParsedEvent, place_in_airflow
 
 _OUTCOMES = {"COMPLETE": "success", "FAIL": "failed", "ABORT": "aborted"}
-_TASK_ENDS = ("success", "failed", "skipped", "upstream_failed")
-STATUSES = ("running", *_TASK_ENDS, "aborted", "unknown")
 _STORED_QUERIES = ("VIEW", "PARTITION")
 _LONGEST_ERROR = 2000
 _BLANK = dict.fromkeys(str(column.name) for column in runs.columns)
@@ -116,7 +110,7 @@ def apply_final_state(dag_run: Row, tries: Iterable[Row]) -> None:
             has_ended = run["facts"].ended is not None
             all_well = state == "success" and (has_ended or final.outcome == "success")
             state = state if all_well or state == "failed" else None
-        run["facts"].verdict = state if state in _TASK_ENDS else "unknown"
+        run["facts"].verdict = state if state in TASK_ENDS else "unknown"
 
 
 def derive(run: Row) -> None:
