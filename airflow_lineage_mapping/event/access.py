@@ -72,10 +72,10 @@ def job_type(event: Event) -> str | None:
 
 def integration_of(event: Event) -> str:
     """What sent the event: AIRFLOW, DBT, SPARK and so on. Empty if the event does not say."""
-    said = str(job_facet(event, "jobType").get("integration") or "").upper()
-    producer = event.get("producer", "")
+    stated, producer = job_facet(event, "jobType"), event.get("producer", "")
+    said = str(stated.get("integration") or "").upper()
     # The Snowflake and Databricks providers sign the queries of a task with the warehouse's name.
-    is_of_task = job_type(event) == "QUERY" and "/apache/airflow" in producer
+    is_of_task = stated.get("jobType") == "QUERY" and "/apache/airflow" in producer
     if said not in ("", "UNKNOWN") and not is_of_task:
         return said
     airflows_facet = run_facet(event, "airflow") or run_facet(event, "airflowDagRun")

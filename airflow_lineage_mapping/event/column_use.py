@@ -45,8 +45,9 @@ class ColumnUse(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 def read_use(dataset: Json, side: Side) -> ColumnUse | None:
-    with suppress(KeyError, msgspec.ValidationError):
-        return msgspec.convert(dataset[side][COLUMNS], ColumnUse)
+    if COLUMNS in dataset.get(side, ()):
+        with suppress(msgspec.ValidationError):
+            return msgspec.convert(dataset[side][COLUMNS], ColumnUse)
     return None
 
 

@@ -6,6 +6,7 @@ Our own facets are keyed ``lineageMapping_<name>``. Each has a JSON Schema,
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -50,6 +51,7 @@ _STANDARD = {
 }
 
 
+@lru_cache(maxsize=256)
 def schema_url(key: str, entity: str = "Job") -> str:
     """Where a facet's schema is. A facet that we do not know gets the standard's base type."""
     if key.startswith(OWN_PREFIX):

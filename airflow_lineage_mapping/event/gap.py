@@ -37,8 +37,9 @@ class Coverage(msgspec.Struct, frozen=True, omit_defaults=True, rename="camel"):
 
 
 def read_coverage(event: Event) -> Coverage:
-    with suppress(msgspec.ValidationError):
-        return msgspec.convert(facet(event.get("run") or event.get("job"), COVERAGE), Coverage)
+    if body := facet(event.get("run") or event.get("job"), COVERAGE):
+        with suppress(msgspec.ValidationError):
+            return msgspec.convert(body, Coverage)
     return Coverage()
 
 

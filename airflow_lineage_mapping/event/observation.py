@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import enum
 import re
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -138,10 +139,10 @@ class Observation(msgspec.Struct, omit_defaults=True):
 
 def read_observation(event: Event) -> Observation | None:
     """None if the task was not observed, or by a version whose record we cannot read."""
-    try:
-        return msgspec.convert(run_facet(event, CONTEXT)[OBSERVED], Observation)
-    except (KeyError, msgspec.ValidationError):
-        return None
+    if OBSERVED in (context := run_facet(event, CONTEXT)):
+        with suppress(msgspec.ValidationError):
+            return msgspec.convert(context[OBSERVED], Observation)
+    return None
 
 
 def remove_observation(event: Event) -> None:

@@ -36,8 +36,7 @@ def respell(event: Event) -> None:
         if _QUOTE.search("".join(map(_NAME, schema_fields(table)))):
             table.update(with_folded_columns(table, _unquoted))
         _keep_table_of_dropped_partition(table)
-    traced = [dataset for dataset in datasets(event) if facet(dataset, COLUMN_LINEAGE)]
-    if traced:
+    if traced := [dataset for dataset in datasets(event) if facet(dataset, COLUMN_LINEAGE)]:
         own = _Tables(tables)
         for dataset in traced:
             _respell_lineage(dataset, own)

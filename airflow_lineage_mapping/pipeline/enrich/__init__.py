@@ -71,10 +71,11 @@ class Enricher:
         """Enrich a normalized event in place. None for a hook query that is only noise."""
         time = parse_time(event["eventTime"]).timestamp()
         owner = event.get("run") or event.get("job")
-        if owner is None or not facet(owner, ENRICHMENT):
+        is_new = not facet(owner, ENRICHMENT)
+        if is_new:
             correct_names(event, memory.definitions)
             respell(event)
-        if owner is not None and not facet(owner, ENRICHMENT):
+        if owner is not None and is_new:
             if "run" in event:
                 scripts = self._follow_run(event, Runs(memory), time)
                 if scripts is None:
@@ -119,8 +120,8 @@ class Enricher:
         sql = facts.sql_of(event)
         if not sql:
             return []
-        outputs = event.get("outputs", ())
-        if origin_of(event) is Origin.ENGINE and all(facet(o, COLUMN_LINEAGE) for o in outputs):
+        is_traced = all(facet(output, COLUMN_LINEAGE) for output in event.get("outputs", ()))
+        if is_traced and origin_of(event) is Origin.ENGINE:
             return []
         if not job_facet(event, "sql"):
             set_facet(event["job"], "sql", {"query": sql})

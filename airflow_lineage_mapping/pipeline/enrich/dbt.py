@@ -52,7 +52,7 @@ def add_columns_beside_sql(event: Event, tracer: Tracer, time: float) -> None:
     """After any SQL: the columns that tests use, and those of seeds and snapshots."""
     for dataset in event.get("inputs", ()):
         _add_tested_columns(dataset)
-    for dataset in event.get("outputs", ()):
+    for dataset in (one for one in event.get("outputs", ()) if facet(one, MODEL_FACET)):
         _note_view(dataset, tracer)
         added = as_strings(facet(dataset, MODEL_FACET).get(ADDED_COLUMNS))
         if not added or event.get("eventType", "COMPLETE") != "COMPLETE":

@@ -22,7 +22,7 @@ from airflow_lineage_mapping.event.dataset_id import DatasetId, holds_files
 from airflow_lineage_mapping.event.facets import PRODUCER
 from airflow_lineage_mapping.event.merging import FACET_GROUPS, distinct_datasets, united
 from airflow_lineage_mapping.pipeline.enrich.airflow_facts import sql_of
-from airflow_lineage_mapping.pipeline.enrich.sql.connection import name_parts
+from airflow_lineage_mapping.pipeline.enrich.sql.connection import lacks_schema, name_parts
 from airflow_lineage_mapping.pipeline.enrich.sql.script import DATABASE, Origin, origin_of
 from airflow_lineage_mapping.pipeline.enrich.sql.sql_text import read_text
 from airflow_lineage_mapping.pipeline.enrich.sql.table_names import fields_of
@@ -50,10 +50,8 @@ def drop_without_schema(event: Event) -> list[DatasetId]:
     """Drop what Airflow reported as ``dw.None.orders``, and say which tables those were."""
     unnamed = [
         table
-        for table in map(
-            DatasetId.of, datasets(event) if integration_of(event) == "AIRFLOW" else ()
-        )
-        if not holds_files(table.namespace) and name_parts(table.name) != list(table.parts)
+        for table in map(DatasetId.of, datasets(event))
+        if lacks_schema(table.parts) and integration_of(event) == "AIRFLOW"
         if not read_text(sql_of(event) or "").mentions(".".join(table.parts[-2:]))
     ]
     if unnamed:

@@ -220,7 +220,8 @@ class _Mapping(_Excluding):
         )
         if ASSET in placed.get("facets", ()):
             _set_hierarchy(placed, found, path)
-            placed["facets"][ASSET] = facet(placed, ASSET) | _way_to_definition(found)
+            if way := _way_to_definition(found):
+                placed["facets"][ASSET] = facet(placed, ASSET) | way
         return placed
 
     def _renamed(self, dataset: Json, found: Resolution) -> Json:
@@ -275,11 +276,9 @@ def _earlier_names(group: Sequence[tuple[Json, Resolution]]) -> list[Identity]:
     """The originals besides the first: of merged datasets, or from mapping under other rules."""
     names: list[Identity | None] = []
     for owner, found in group:
-        asset = facet(owner, ASSET)
-        names += (
-            found.original,
-            *map(identity_in, (asset.get("original"), *items(asset, "merged"))),
-        )
+        names.append(found.original)
+        if asset := facet(owner, ASSET):
+            names += map(identity_in, (asset.get("original"), *items(asset, "merged")))
     return [name for name in dict.fromkeys(names) if name][1:]
 
 

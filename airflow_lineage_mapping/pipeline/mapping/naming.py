@@ -159,8 +159,7 @@ class Naming:
     def _recognised(self, scope: Scope, owner: Json, integration: str = "") -> Resolution | None:
         """The resolution that gave the owner its name, if today's rules still give that name."""
         asset = facet(owner, ASSET)
-        original = identity_in(asset.get("original"))
-        if original is None:
+        if not (original := asset and identity_in(asset.get("original"))):
             return None
         found = self._resolve(scope, *original, integration)
         if table := identity_in(asset.get("symlink")):
@@ -169,6 +168,8 @@ class Naming:
 
     def _linked(self, dataset: Json, found: Resolution) -> Resolution:
         """Turn a path with a TABLE symlink into the table, and note where tables lie."""
+        if not facet(dataset, "symlinks"):
+            return found
         if found.is_file:
             tables = [table for table in self._links(dataset, "TABLE") if _is_table(table)]
             if not tables:

@@ -104,10 +104,15 @@ def _observed_path(event: Event, found: Connection) -> tuple[str, ...]:
     return paths.pop() if len(paths) == 1 else ()
 
 
-def name_parts(name: str) -> list[str]:
+def lacks_schema(parts: Sequence[str]) -> bool:
     """Airflow writes a schema that it does not know as ``None``."""
+    return len(parts) > 1 and parts[-2] in (UNKNOWN_SCHEMA, UNKNOWN_SCHEMA.upper())
+
+
+def name_parts(name: str) -> list[str]:
+    """A schema that is not known is empty."""
     parts = list(split_name(name))
-    if len(parts) > 1 and parts[-2] in (UNKNOWN_SCHEMA, UNKNOWN_SCHEMA.upper()):
+    if lacks_schema(parts):
         parts[-2] = ""
     return parts
 

@@ -49,8 +49,8 @@ class Tables:
         listed: dict[str, Json] = {}
         for dataset in self._datasets:
             is_better = dataset["name"] not in listed or fields_of(dataset)
-            lacks_schema = "" in name_parts(dataset["name"])[-2:-1]
-            if dataset["namespace"] == self._namespace and is_better and not lacks_schema:
+            has_schema = all(name_parts(dataset["name"])[-2:-1])
+            if dataset["namespace"] == self._namespace and is_better and has_schema:
                 listed[dataset["name"]] = dataset
         return listed
 

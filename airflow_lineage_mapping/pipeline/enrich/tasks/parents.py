@@ -17,7 +17,8 @@ from airflow_lineage_mapping.pipeline.enrich.tasks.run_records import Link, Run,
 
 def link_parent(event: Event, role: Role | None, run: Run, runs: Runs) -> None:
     stated = run_facet(event, "parent")
-    parent, root = read_link(stated), read_link(stated.get("root"))
+    parent, stated_root = read_link(stated), read_link(stated.get("root"))
+    root = stated_root
     if run.parent and parent in (None, run.parent):
         parent, root = run.parent, run.root or root
     else:
@@ -29,13 +30,15 @@ def link_parent(event: Event, role: Role | None, run: Run, runs: Runs) -> None:
     run.parent, run.root = parent, root
     if not stated:
         stated = set_facet(event["run"], "parent", _write_link(parent))
-    if root and read_link(stated.get("root")) != root:
+    if root and stated_root != root:
         stated["root"] = _write_link(root)
 
 
 def read_link(body: object) -> Link | None:
     """The run and job in a ``parent`` facet or its ``root``."""
-    run, job = as_dict(as_dict(body).get("run")), as_dict(as_dict(body).get("job"))
+    if not (body and isinstance(body, dict)):
+        return None
+    run, job = as_dict(body.get("run")), as_dict(body.get("job"))
     return _link(run.get("runId"), job.get("namespace"), job.get("name"))
 
 
