@@ -150,3 +150,7 @@ def live(sql, kind="COMPLETE", **more):
 
 COPY = "INSERT INTO totals (gross) SELECT net FROM orders"
 ORDERS = table("dw.public.orders", "id net tax")
+EDGE = "dw.public.totals.gross < dw.public.orders.net"
+TOTALS = table("dw.public.totals", "id gross", net="dw.public.orders.net")
+UNREADABLE = "FROBNICATE old INTO archive ("
+SNOWFLAKE, MYSQL = "snowflake://org-account", "mysql://db:3306"
