@@ -18,7 +18,7 @@ from airflow_lineage_mapping.definitions.registry import Registry
 from airflow_lineage_mapping.definitions.stored_case import StoredCase, has_misreported_names
 from airflow_lineage_mapping.event.access import Event, Json, datasets, facet, integration_of
 from airflow_lineage_mapping.event.column_edge import COLUMN_LINEAGE
-from airflow_lineage_mapping.event.dataset_id import DatasetId, holds_files
+from airflow_lineage_mapping.event.dataset_id import DatasetId
 from airflow_lineage_mapping.event.facets import PRODUCER
 from airflow_lineage_mapping.event.merging import FACET_GROUPS, distinct_datasets, united
 from airflow_lineage_mapping.pipeline.enrich.airflow_facts import sql_of

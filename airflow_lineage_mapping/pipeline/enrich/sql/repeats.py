@@ -29,7 +29,7 @@ from airflow_lineage_mapping.pipeline.state import Memory
 
 #: In bytes, roughly.
 CAPACITY = 16_000_000
-_KEY_WEIGHT = 400
+_KEY_WEIGHT, _VALUE_WEIGHT = 400, 80
 
 #: A dataset's facets, by group and key.
 _Facets = dict[str, Json]
@@ -98,7 +98,7 @@ class _Repeat:
         self._datasets = split_at_values(encode([changes, *sides]).decode())
         self._traced = traced.detached()
         # The lineage takes about as much room as the facets that were made from it.
-        self.weight = 2 * sum(map(len, self._datasets))
+        self.weight = 2 * sum(map(len, self._datasets)) + _VALUE_WEIGHT * len(values)
 
     def still_holds(self, registry: Registry) -> bool:
         return all(hash(registry.essence_of(id_)) == was for id_, was in self._essences.items())
