@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import atexit
 import gc
+import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -133,6 +134,8 @@ def main(args: Sequence[str] | None = None, prog_name: str = "lineage-mapping") 
     # Imports and events make many objects and few cycles: collecting often only costs time.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+    # To find plugins, which watch applications' models, it would read every installed package.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
     try:
         app(args=args, prog_name=prog_name)
     except UserError as error:

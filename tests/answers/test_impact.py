@@ -1,6 +1,8 @@
 import pytest
 
+from airflow_lineage_mapping.event.access import decode
 from airflow_lineage_mapping.problems import UserError
+from airflow_lineage_mapping.queries.impact import impact
 from airflow_lineage_mapping.store.read.viewer import Viewer
 from tests.answers.support import names, outcome, pod
 from tests.enrich.support import LIVE, task
@@ -139,6 +141,14 @@ def test_a_hidden_dag_is_not_named_and_not_passed_over(shop):
     answer = shop.seen_by(Viewer(frozenset({"shop"}))).impact("orders", "note")
     assert outcome(answer) == ("breaks", ["(other DAGs)"], [])
     assert "secret" not in str(answer)
+
+
+def test_questions_that_share_what_is_loaded_do_not_change_each_others_answers(shop):
+    shop.run("t", "INSERT INTO copy (note) SELECT legacy_code FROM unscanned")
+    shop.take(pod())
+    asked = [("unscanned", "fax"), ("unscanned", "legacy_code"), ("unscanned",), ("copy", "note")]
+    together = shop.ask.answer(lambda context: [impact(context, *one) for one in asked * 2])
+    assert decode(together) == [shop.ask.impact(*one) for one in asked * 2]
 
 
 def test_safe_says_what_it_rests_on(shop):
