@@ -1,6 +1,5 @@
 """Events, runs, the graph and the outbox, in SQLite or PostgreSQL."""
 
 from airflow_lineage_mapping.store.db.database import Store
-from airflow_lineage_mapping.store.db.locks import Lock
 
-__all__ = ["Lock", "Store"]
+__all__ = ["Store"]

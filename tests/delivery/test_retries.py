@@ -4,9 +4,11 @@ import time
 from email.utils import formatdate
 
 import pytest
+from sqlalchemy.exc import SQLAlchemyError
 
 from airflow_lineage_mapping.delivery.queue import schedule
 from airflow_lineage_mapping.event.access import encode
+from airflow_lineage_mapping.store.queues import outbox
 from tests.delivery.rig import by_job, http, runs
 from tests.support.catalog import DRIP, DRIP_BODY, HANG, RESET, Reply
 from tests.support.events import run_event, run_uuid
@@ -37,6 +39,21 @@ def test_a_passing_fault_loses_nothing_and_keeps_order(rig, catalog, fault):
     assert all(sorted(kinds, reverse=True) == kinds for kinds in by_job(catalog.events).values())
     assert len({encode(event) for event in catalog.events}) == 12
     assert {request.path for request in catalog.requests} == {"/api/v1/lineage"}
+
+
+@pytest.mark.parametrize("error", [SQLAlchemyError, OSError])
+def test_results_wait_for_a_store_that_fails(rig, catalog, monkeypatch, error):
+    def fail(*_):
+        raise error("out of order")
+
+    relay = rig(a=http(catalog)).add(*runs(3))
+    with monkeypatch.context() as patch:
+        patch.setattr(outbox, "record", fail)
+        relay.start()
+        assert "out of order" in wait_for(lambda: relay.delivery_service.error, "an error", 10)
+
+    assert relay.settle().delivered == 6
+    assert list(by_job(catalog.events).values()) == [WHOLE] * 3
 
 
 def test_the_backlog_leaves_once_connections_are_accepted_again(rig, catalog):

@@ -14,7 +14,6 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from sqlalchemy.engine import Connection
-from sqlalchemy.exc import SQLAlchemyError
 
 from airflow_lineage_mapping.delivery.failures import (
     Failure,
@@ -66,13 +65,13 @@ class DeliveryRecorder:
         progress.waiting_for = failure.conn_id if isinstance(failure, MissingCredential) else None
         progress.is_failing = isinstance(failure, Retry)
         if not isinstance(failure, Refused):
-            self.warn(failure.reason)
+            self._warn(failure.reason)
 
-    def note_store_error(self, error: SQLAlchemyError) -> None:
+    def note_store_error(self, error: Exception) -> None:
         self.store_error = reason_of(error)
-        self.warn(self.store_error)
+        self._warn(self.store_error)
 
-    def warn(self, reason: str) -> None:
+    def _warn(self, reason: str) -> None:
         if time.monotonic() >= self._logged_at + _LOG_EVERY:
             self._logged_at, self._has_warned = time.monotonic(), True
             log.warning('Delivery to "%s": %s', self._name, reason)
@@ -88,7 +87,7 @@ class DeliveryRecorder:
                 break
             except StoreRestored:
                 return False
-            except SQLAlchemyError as error:
+            except Exception as error:
                 self.note_store_error(error)
                 if self._stopping.wait(_RETRY_EVERY):
                     return False

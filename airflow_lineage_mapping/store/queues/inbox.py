@@ -30,6 +30,8 @@ def oldest(connection: Connection, limit: int) -> list[tuple[int, bytes]]:
         if total < _BYTES_AT_ONCE:
             ids.append(id_)
             total += size
+    if not ids:
+        return []
     rows = connection.execute(select(inbox).where(among(inbox.c.id, ids)).order_by(inbox.c.id))
     return [(row.id, row.body) for row in rows]
 
