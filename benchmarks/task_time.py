@@ -1,8 +1,8 @@
 """A task's whole time under a real scheduler: with lineage off, with stock ``http``, and with us.
 
 The time is what Airflow 3's supervisor logs for a task, from before its fork to after its exit.
-The three Airflows take turns, a DAG run each, and run one task at a time. Every task counts, apart
-from those of a first round, in which the relay starts.
+The three Airflows use LocalExecutor, take turns with a DAG run each, and run one task at a time.
+Every task counts, apart from those of a first round, in which the relay starts.
 """
 
 from __future__ import annotations

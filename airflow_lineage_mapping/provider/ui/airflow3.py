@@ -12,7 +12,6 @@ from urllib.parse import urlsplit
 from airflow import __version__ as airflow_version
 from airflow.configuration import conf
 
-from airflow_lineage_mapping.provider.ui.airflow3_0 import links_to
 from airflow_lineage_mapping.settings import Settings
 from airflow_lineage_mapping.web.document import ICON_URL
 
@@ -68,8 +67,12 @@ def _views_of(page: str) -> dict[str, Any]:
 def plugin_attributes(settings: Settings | None) -> dict[str, Any]:
     root = urlsplit(conf.get("api", "base_url", fallback="")).path.rstrip("/")
     app = {"name": "Lineage", "url_prefix": PREFIX, "app": _LazyApp(settings, root)}
-    ways_in = links_to if airflow_version.startswith("3.0.") else _views_of
-    attributes = ways_in(f"{root}{PREFIX}/")
+    if airflow_version.startswith("3.0."):
+        from airflow_lineage_mapping.provider.ui.airflow3_0 import links_to
+
+        attributes = links_to(f"{root}{PREFIX}/")
+    else:
+        attributes = _views_of(f"{root}{PREFIX}/")
     slash = {"name": "Lineage address", "middleware": _with_last_slash, "kwargs": {"root": root}}
     attributes.setdefault("fastapi_root_middlewares", []).append(slash)
     return {"fastapi_apps": [app], **attributes}
