@@ -10,7 +10,7 @@ import logging
 import os
 import threading
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import PurePath
 from typing import TYPE_CHECKING
@@ -69,6 +69,8 @@ class Recorder:
         self.rows: RowTracker | None = None
         #: The task declared that it has no blind spot.
         self.is_whole = False
+        #: What is left to do once every part has finished.
+        self.last_steps: list[Callable[[], None]] = []
         self._faults: list[Gap] = []
         self._entries: dict[tuple[Connection, int, str, str], Entry] = {}
         self._characters = 0

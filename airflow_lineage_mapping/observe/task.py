@@ -54,6 +54,8 @@ def finish(recording: Recorder, task_instance: Any) -> Observation:
         for part in _parts(recording.watched):
             with recording.guard():
                 part.finish(recording, task_instance)
+        for step in recording.last_steps:
+            step()
     return recording.observation()
 
 

@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import re
 import threading
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -32,45 +31,61 @@ _BY_POSITION = re.compile(
 )
 
 
-def complete(seen: Observation, catalogs: dict[Connection, Catalog]) -> None:
-    deadline = time.monotonic() + _MOST_SECONDS
-    for connection, catalog in catalogs.items():
-        own = [one for one in seen.statements if one.connection == connection]
-        ran = [one for one in own if one.count and _USES_A_TABLE.search(one.sql)]
-        if not ran:
-            continue
-        # In a session of its own, a bare name may mean another table.
-        named = ((one, name) for one in ran for name in _BY_POSITION.findall(one.sql))
-        tables = list(dict.fromkeys(name for one, name in named if "." in name or not one.session))
-        answer = _ask(partial(catalog, tables[:_MOST_TABLES], _words(ran)), deadline)
-        known = replace(connection, search_path=answer.search_path or connection.search_path)
-        for statement in own:
-            statement.connection = known
-        # They never ran, so they are not in the order, and only their columns count.
-        seen.statements += [
-            Statement(f"SELECT * FROM {table}", known, count=0, columns=tuple(names))
-            for table, names in answer.columns
-            if names
-        ]
-        database = connection.database or ""
-        seen.traits += [(database, schema, name, Trait[is_]) for schema, name, is_ in answer.traits]
+def ask(seen: Observation, catalogs: dict[Connection, Catalog]) -> Callable[[], None]:
+    """Start asking. Gives a function that waits for the answers, and adds them to ``seen``.
+
+    A thread asks, so that other work goes on and a silent server cannot hold up the task's end.
+    """
+    own = {key: [one for one in seen.statements if one.connection == key] for key in catalogs}
+    questions = {
+        connection: question
+        for connection, catalog in catalogs.items()
+        if (question := _question(own[connection], catalog))
+    }
+    answers: dict[Connection, Answer] = {}
+    is_too_late = threading.Event()
+
+    def ask_each() -> None:
+        for connection, question in questions.items():
+            with suppress(Exception):
+                if not is_too_late.is_set():
+                    answers[connection] = question()
+
+    def add_answers() -> None:
+        thread.join(_MOST_SECONDS)
+        is_too_late.set()
+        for connection, answer in answers.copy().items():
+            _add(seen, connection, own[connection], answer)
+
+    if not questions:
+        return lambda: None
+    (thread := threading.Thread(target=ask_each, daemon=True)).start()
+    return add_answers
+
+
+def _question(own: list[Statement], catalog: Catalog) -> Callable[[], Answer] | None:
+    if not (ran := [one for one in own if one.count and _USES_A_TABLE.search(one.sql)]):
+        return None
+    # In a session of its own, a bare name may mean another table.
+    named = ((one, name) for one in ran for name in _BY_POSITION.findall(one.sql))
+    tables = list(dict.fromkeys(name for one, name in named if "." in name or not one.session))
+    return partial(catalog, tables[:_MOST_TABLES], _words(ran))
+
+
+def _add(seen: Observation, connection: Connection, own: list[Statement], answer: Answer) -> None:
+    known = replace(connection, search_path=answer.search_path or connection.search_path)
+    for statement in own:
+        statement.connection = known
+    # They never ran, so they are not in the order, and only their columns count.
+    seen.statements += [
+        Statement(f"SELECT * FROM {table}", known, count=0, columns=tuple(names))
+        for table, names in answer.columns
+        if names
+    ]
+    database = connection.database or ""
+    seen.traits += [(database, schema, name, Trait[is_]) for schema, name, is_ in answer.traits]
 
 
 def _words(statements: list[Statement]) -> list[str]:
     words = dict.fromkeys(word for one in statements for word in re.findall(_NAME, one.sql))
     return [word.strip('"') if word[0] == '"' else word.lower() for word in words][:_MOST_WORDS]
-
-
-def _ask(question: Callable[[], Answer], deadline: float) -> Answer:
-    """In a thread, so that a server that does not answer cannot hold up the task's end."""
-    answers = []
-
-    def ask() -> None:
-        with suppress(Exception):
-            answers.append(question())
-
-    if (seconds := deadline - time.monotonic()) > 0:
-        thread = threading.Thread(target=ask, daemon=True)
-        thread.start()
-        thread.join(seconds)
-    return answers[0] if answers else Answer()

@@ -80,9 +80,9 @@ class Sessions:
 
     def finish(self) -> None:
         if self._catalogs:
-            from airflow_lineage_mapping.observe.drivers.catalogs import complete
+            from airflow_lineage_mapping.observe.drivers.catalogs import ask
 
-            complete(self.recording.seen, self._catalogs)
+            self.recording.last_steps.append(ask(self.recording.seen, self._catalogs))
 
 
 def _is_airflows(connection: Connection) -> bool:

@@ -70,8 +70,8 @@ class Table:
         return [list(map(_identity, cells)) for cells in self.cells]
 
     @cached_property
-    def id_sets(self) -> list[set[int]]:
-        return list(map(set, self.ids))
+    def values_by_id(self) -> list[dict[int, Any]]:
+        return list(map(dict, map(zip, self.ids, self.cells)))
 
     @cached_property
     def keys(self) -> dict[int, dict[Any, int]]:
@@ -134,12 +134,11 @@ def same_values(number: int, read: Table, written: Table, columns: set[int]) -> 
     if all(row is None for row, _ in read.kept):  # its values were made for the sample
         return
     for column in columns:
-        ids = written.ids[column]
+        ids, values = written.ids[column], written.values_by_id[column]
         for source, source_ids in enumerate(read.ids):
-            common = written.id_sets[column].intersection(source_ids)
-            rows = dict(zip(source_ids, range(len(source_ids)), strict=True)) if common else {}
-            own = {id_ for id_ in common if _is_own_object(read.cells[source][rows[id_]])}
-            if own:
+            common = set(filter(values.__contains__, source_ids))
+            if own := {id_ for id_ in common if _is_own_object(values[id_])}:
+                rows = dict(zip(source_ids, range(len(source_ids)), strict=True))
                 # Python shares small numbers, so those are only known to be equal.
                 alike = [at for at, id_ in enumerate(ids) if id_ in common]
                 hits = [rows[ids[at]] for at in alike if ids[at] in own]
