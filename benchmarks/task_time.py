@@ -24,7 +24,7 @@ from tests.support.catalog import Catalog
 from tests.support.services import Postgres
 
 KINDS = ("empty", "sql", "pandas")
-ROUNDS = 10
+ROUNDS = 12
 TASKS = 3
 ENVIRONMENT = {
     "AIRFLOW__CORE__PARALLELISM": "1",
@@ -66,12 +66,16 @@ CREATE TABLE totals (country text, total float)
 _FINISHED = re.compile(r"(?:Workload|Task) finished.*")
 
 
+def finished_lines(airflow: LocalAirflow) -> list[str]:
+    lines = _FINISHED.findall((airflow.home / "scheduler.log").read_text())
+    return [re.sub(r"\x1b\[\d+m", "", line) for line in lines]
+
+
 def seconds_by_kind(airflow: LocalAirflow) -> dict[str, list[float]]:
     tasks = airflow.query("SELECT id, task_id FROM task_instance WHERE run_id != 'round_0'")
     kinds = {str(id_).replace("-", ""): name.partition("_")[0] for id_, name in tasks}
-    log = re.sub(r"\x1b\[\d+m", "", (airflow.home / "scheduler.log").read_text())
     seconds = defaultdict(list)
-    for line in _FINISHED.findall(log):
+    for line in finished_lines(airflow):
         fields = dict(re.findall(r"(\w+)=(\S+)", line))
         id_ = fields.get("workload_id") or fields["task_instance_id"]
         if kind := kinds.get(id_.replace("-", "")):
@@ -90,6 +94,8 @@ def run(airflow: LocalAirflow, number: int) -> None:
     airflow.query(f"UPDATE dag_run SET state = 'queued' {where} RETURNING id")
     ended = f"SELECT state FROM dag_run {where} AND state IN ('success', 'failed')"
     airflow.wait_until(lambda: airflow.query(ended), "the DAG run")
+    tasks = (number + 1) * TASKS * len(KINDS)
+    airflow.wait_until(lambda: len(finished_lines(airflow)) >= tasks, "the last task's exit")
     if airflow.query(ended) != [("success",)]:
         raise SystemExit(f"A task failed in the Airflow with lineage {airflow.home.name}.")
 
@@ -112,7 +118,10 @@ def measure(folder: Path, warehouse: str, catalog: Catalog) -> list[dict[str, li
             airflow.start_scheduler()
         for number, order in zip(range(ROUNDS + 1), cycle(permutations(airflows))):
             for airflow in order:
+                # An idle scheduler takes a tenth of a core, and users have only one.
+                airflow.process("scheduler").resume()
                 run(airflow, number)
+                airflow.process("scheduler").suspend()
         return [seconds_by_kind(airflow) for airflow in airflows]
 
 

@@ -134,6 +134,9 @@ class LocalAirflow:
         if AIRFLOW_3 and "server" not in self._services:
             self.start_server(ui=False)
 
+    def process(self, name: str) -> psutil.Process:
+        return psutil.Process(self._services[name].pid)
+
     def run(self, *dag_ids: str, timeout: float = 600) -> dict[str, str]:
         """Trigger DAGs and wait for every run. Gives the state of each DAG's last run."""
         self.commands(*(["dags", "trigger", dag_id] for dag_id in dag_ids))
