@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import closing
 from itertools import groupby, product
 from operator import itemgetter
 
@@ -34,9 +35,9 @@ _job_of = itemgetter("job_namespace", "job_name")
 def csv_parts(store: Store, config: Config) -> Iterator[bytes]:
     """Files of at most 10,000 records. Rows of one Name stay together where they fit."""
     part: list[Row] = []
-    with store.read() as connection:
+    with store.read() as connection, closing(StoredMemory(store)) as memory:
         assets = stored_assets(connection, config)
-        for rows in _rows_by_name(connection, assets, StoredMemory(store)):
+        for rows in _rows_by_name(connection, assets, memory):
             if len(part) + len(rows) > MAX_RECORDS and part:
                 yield to_csv(part)
                 part = []
