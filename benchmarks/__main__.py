@@ -4,28 +4,11 @@ import subprocess
 import sys
 
 BENCHMARKS = (
-    *(
-        "task_time",
-        "task_wait",
-        "observing",
-        "throughput",
-        "hub",
-        "dag_wall_time",
-        "backlog",
-        "delivery",
-    ),
-    *("sql_scores", "sql_speed", "sql_growth", "long_script", "recordings", "enrich"),
-    *(
-        "masking",
-        "mapping",
-        "importing",
-        "scan",
-        "start",
-        "queries",
-        "query_shapes",
-        "page",
-        "wide",
-    ),
+    *("task_time", "task_wait", "observing", "dag_wall_time"),
+    *("throughput", "hub", "backlog", "delivery"),
+    *("sql_scores", "sql_speed", "sql_growth", "long_script", "recordings"),
+    *("enrich", "masking", "mapping", "importing", "scan"),
+    *("start", "queries", "query_shapes", "page", "wide"),
 )
 
 chosen = sys.argv[1:] or BENCHMARKS

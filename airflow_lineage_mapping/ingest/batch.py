@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator
 
 from airflow_lineage_mapping.definitions.events import DEFINITIONS
 from airflow_lineage_mapping.definitions.record import Family
-from airflow_lineage_mapping.event.access import Event, datasets, encode, job_facet
+from airflow_lineage_mapping.event.access import Event, datasets, job_facet
 from airflow_lineage_mapping.event.dataset_id import DatasetId
+from airflow_lineage_mapping.ingest.incoming import Incoming
 from airflow_lineage_mapping.ingest.needs import Needs
 from airflow_lineage_mapping.pipeline.enrich.sql.definition_jobs import HAS_JOB, drop_event
-from airflow_lineage_mapping.pipeline.normalize import digest as digest_of
 from airflow_lineage_mapping.pipeline.stages import Pipeline, prepare
 from airflow_lineage_mapping.store.write.event_log import Arrival
 from airflow_lineage_mapping.store.write.stored_state import StoredMemory
@@ -23,26 +23,25 @@ class Batch:
         #: Each id whose definition changed, and whether a scan or a dump told of it.
         self._changed: dict[DatasetId, bool] = {}
 
-    def process(self, events: Mapping[str, Event]) -> list[Arrival]:
-        """The events come by their digests."""
+    def process(self, batch: Collection[Incoming]) -> list[Arrival]:
         # Other jobs' tables may have thousands of partitions that nothing will ask about.
-        with_sql = (event for event in events.values() if job_facet(event, "sql"))
+        with_sql = (one.event for one in batch if job_facet(one.event, "sql"))
         named = (DatasetId.of(dataset) for event in with_sql for dataset in datasets(event))
         self._memory.definitions.prefetch_tables(named)
-        arrivals = [self._process(digest, event) for digest, event in events.items()]
-        following = [prepare(event) for event in self._following()]
-        arrivals += [self._process(digest_of(event), event) for event in following]
+        arrivals = list(map(self._process, batch))
+        following = [Incoming(prepare(event)) for event in self._following()]
+        arrivals += map(self._process, following)
         self._needs.save()
         return arrivals
 
-    def _process(self, digest: str, event: Event) -> Arrival:
-        raw, described = encode(event), bool(job_facet(event, DEFINITIONS))
+    def _process(self, new: Incoming) -> Arrival:
+        described = bool(job_facet(new.event, DEFINITIONS))
         processed = self._pipeline.process(
-            event, self._memory, analyse_sql=self._analyse_sql, encoded=raw
+            new.event, self._memory, analyse_sql=self._analyse_sql, encoded=new.raw
         )
         for id_ in self._needs.note(processed, self._memory.asked):
             self._changed[id_] = described or self._changed.get(id_, False)
-        return Arrival(digest, raw, processed)
+        return Arrival(new.digest, new.raw, processed)
 
     def _following(self) -> Iterator[Event]:
         self._memory.prefetch(HAS_JOB.key(id_.namespace, id_.name) for id_ in self._changed)

@@ -6,17 +6,17 @@ events, what the pipeline learned from them and their place in each queue are on
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from airflow_lineage_mapping.config import Config
 from airflow_lineage_mapping.delivery.queue.routing import enqueue
 from airflow_lineage_mapping.event.access import Event, run_id
 from airflow_lineage_mapping.event.deleted_dags import deleted_dags
 from airflow_lineage_mapping.ingest.batch import Batch
+from airflow_lineage_mapping.ingest.incoming import Incoming
 from airflow_lineage_mapping.ingest.needs import stale_jobs
 from airflow_lineage_mapping.ingest.retracing import Retracing
 from airflow_lineage_mapping.pipeline.enrich.tasks.run_records import RUNS
-from airflow_lineage_mapping.pipeline.normalize import digest as digest_of
 from airflow_lineage_mapping.pipeline.stages import Pipeline
 from airflow_lineage_mapping.store import Store
 from airflow_lineage_mapping.store.write import graph
@@ -34,10 +34,13 @@ class Intake:
         self.retracing = Retracing(store, config, self._pipeline)
         self.retracing.notice_new_rules()
 
-    def add(self, events: Sequence[Event]) -> int:
-        """Take over prepared events, in order, and say how many were new."""
+    def add(self, events: Iterable[Event]) -> int:
+        """Process and store prepared events, in order. Returns how many were new."""
+        return self.add_batch(list(map(Incoming, events)))
+
+    def add_batch(self, batch: Sequence[Incoming]) -> int:
         with self._store.lock("process"):
-            new = self.add_under_lock(events)
+            new = self.add_under_lock(batch)
         while self._retrace():
             pass
         return new
@@ -48,17 +51,18 @@ class Intake:
                 self.retracing.trace(jobs)
         return bool(jobs)
 
-    def add_under_lock(self, events: Sequence[Event], *, analyse_sql: bool = True) -> int:
+    def add_under_lock(self, batch: Sequence[Incoming], *, analyse_sql: bool = True) -> int:
         """For a caller that holds the store's "process" lock."""
-        offered = {digest_of(event): event for event in events}
+        offered = {one.digest: one for one in batch}
         with self._store.read() as connection:
             known = known_digests(connection, list(offered))
-        new = {digest: event for digest, event in offered.items() if digest not in known}
+        new = [one for digest, one in offered.items() if digest not in known]
         if new:
             memory = StoredMemory(self._store, self._pipeline.canonical, self._pipeline.mapped)
             stale_jobs(self._store, memory)  # before this batch adds jobs that are not
-            memory.prefetch(map(RUNS.key, filter(None, map(run_id, new.values()))))
-            deletions = list(filter(deleted_dags, new.values()))
+            events = [one.event for one in new]
+            memory.prefetch(map(RUNS.key, filter(None, map(run_id, events))))
+            deletions = list(filter(deleted_dags, events))
             arrivals = Batch(self._pipeline, memory, analyse_sql=analyse_sql).process(new)
             self._save(arrivals, memory, deletions)
         return len(new)

@@ -25,6 +25,7 @@ from sqlalchemy import exc
 from airflow_lineage_mapping.config import Config
 from airflow_lineage_mapping.event.access import decode, encode
 from airflow_lineage_mapping.ingest.files.own_exports import without_own_exports
+from airflow_lineage_mapping.ingest.incoming import Incoming
 from airflow_lineage_mapping.ingest.intake import Intake
 from airflow_lineage_mapping.pipeline.normalize import normalize
 from airflow_lineage_mapping.pipeline.stages import prepare
@@ -142,13 +143,7 @@ class Processor:
     def _add(self, batch: Mapping[Key, bytes], set_aside: Callable[[Key, str], None]) -> None:
         """Store a batch. An event that cannot be stored must not hold up the others."""
         try:
-            # The hub has masked those in the inbox, whose keys are numbers.
-            events = [
-                (prepare if isinstance(key, str) and not is_masked(key) else normalize)(
-                    decode(body)
-                )
-                for key, body in batch.items()
-            ]
+            events = [_read(key, body) for key, body in batch.items()]
         except (ValueError, RecursionError, msgspec.DecodeError, UserError) as error:
             return self._narrow_down(batch, set_aside, error)
         try:
@@ -170,6 +165,12 @@ class Processor:
         else:
             self._add(dict(items[: len(items) // 2]), set_aside)
             self._add(dict(items[len(items) // 2 :]), set_aside)
+
+
+def _read(key: object, body: bytes) -> Incoming:
+    # The hub has masked those in the inbox, whose keys are numbers.
+    needs_masking = isinstance(key, str) and not is_masked(key)
+    return Incoming((prepare if needs_masking else normalize)(decode(body)))
 
 
 def _is_outage(error: Exception) -> bool:

@@ -19,6 +19,7 @@ from airflow_lineage_mapping.ingest.files.relationships import manual
 from airflow_lineage_mapping.ingest.files.relationships.rows import read_rows
 from airflow_lineage_mapping.ingest.files.relationships.stored_assets import stored_assets
 from airflow_lineage_mapping.ingest.files.sources import DEFAULT_ENCODING, Report
+from airflow_lineage_mapping.ingest.incoming import Incoming
 from airflow_lineage_mapping.ingest.intake import Intake
 from airflow_lineage_mapping.problems import UserError
 from airflow_lineage_mapping.store import Store
@@ -58,21 +59,21 @@ class Importer:
         return self._imported
 
     def _add(self, events: Iterable[tuple[Event, int]]) -> None:
-        batch: list[Event] = []
+        batch: list[Incoming] = []
         batch_size = 0
         for event, size in events:
             self._imported.events += 1
-            batch.append(event)
+            batch.append(Incoming(event))
             batch_size += size
             if len(batch) == _BATCH_EVENTS or batch_size >= _BATCH_BYTES:
                 self._imported.new_events += self._add_new(batch)
                 batch, batch_size = [], 0
         self._imported.new_events += self._add_new(batch)
 
-    def _add_new(self, batch: list[Event]) -> int:
+    def _add_new(self, batch: list[Incoming]) -> int:
         with self._store.read() as connection:
             batch = without_own_exports(connection, batch)
-        return self._intake.add(batch)
+        return self._intake.add_batch(batch)
 
     def _relationships(self, files: dict[str, str]) -> list[Json]:
         with self._store.read() as connection:
@@ -94,7 +95,7 @@ class Importer:
         for start in range(0, len(changed), _BATCH_EVENTS):
             self._progress("Adding rows", start, len(changed))
             jobs = changed[start : start + _BATCH_EVENTS]
-            self._intake.add([event for job in jobs for event in manual.run_events(*job, now)])
+            self._intake.add(event for job in jobs for event in manual.run_events(*job, now))
         # Remembering last means that a crash here repeats a run instead of losing it.
         for name, current in changed:
             memory.put(manual.RELATIONSHIPS, name, value=current or None)

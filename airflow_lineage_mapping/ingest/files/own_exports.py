@@ -22,19 +22,20 @@ from airflow_lineage_mapping.event.access import (
     run_id,
 )
 from airflow_lineage_mapping.event.facets import ASSET
+from airflow_lineage_mapping.ingest.incoming import Incoming
 from airflow_lineage_mapping.pipeline.normalize import digest, normalize
 from airflow_lineage_mapping.store.db.bodies import event_bodies, raw_bodies
 from airflow_lineage_mapping.store.db.statements import among
 from airflow_lineage_mapping.store.db.tables import events
 
 
-def without_own_exports(connection: Connection, batch: Sequence[Event]) -> list[Event]:
-    stored = _stored_at(connection, batch)
-    return [
-        event
-        for event in batch
-        if not any(_is_export_of(connection, event, id_) for id_ in stored.get(_moment(event), ()))
-    ]
+def without_own_exports(connection: Connection, batch: Sequence[Incoming]) -> list[Incoming]:
+    stored = _stored_at(connection, [one.event for one in batch])
+
+    def is_export(new: Incoming) -> bool:
+        return any(_is_export_of(connection, new, at) for at in stored.get(_moment(new.event), ()))
+
+    return [one for one in batch if not is_export(one)]
 
 
 _Moment = tuple[str | None, datetime]
@@ -61,8 +62,8 @@ def _stored_at(connection: Connection, batch: Sequence[Event]) -> dict[_Moment, 
     return found
 
 
-def _is_export_of(connection: Connection, event: Event, id_: int) -> bool:
-    body = event_bodies(connection, [id_]).get(id_)
+def _is_export_of(connection: Connection, new: Incoming, id_: int) -> bool:
+    event, body = new.event, event_bodies(connection, [id_]).get(id_)
     if not body or (stored := decode(body)).get("eventType") != event.get("eventType"):
         return False
     if "job" not in event and identity(event["dataset"]) != identity(
@@ -72,7 +73,7 @@ def _is_export_of(connection: Connection, event: Event, id_: int) -> bool:
     # Rules may have changed since the export, so an event that was mapped need not be equal.
     if _is_mapped(event) and not _is_mapped(decode(raw_bodies(connection, [id_])[id_])):
         return True
-    return digest(normalize(stored)) == digest(event)
+    return digest(normalize(stored)) == new.digest
 
 
 def _is_mapped(event: Event) -> bool:
