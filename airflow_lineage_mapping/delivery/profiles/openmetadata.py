@@ -1,17 +1,10 @@
-"""What OpenMetadata's endpoint needs of an event, and what its answer means."""
+"""What OpenMetadata's endpoint needs of an event."""
 
 from __future__ import annotations
 
-from contextlib import suppress
-
-import msgspec
-
-from airflow_lineage_mapping.delivery.failures import Unused
 from airflow_lineage_mapping.delivery.profiles.outgoing_event import OutgoingEvent
-from airflow_lineage_mapping.delivery.senders.http_sender import HttpSender
-from airflow_lineage_mapping.event.access import Event, decode, facet
+from airflow_lineage_mapping.event.access import facet
 from airflow_lineage_mapping.event.column_edge import COLUMN_LINEAGE
-from airflow_lineage_mapping.event.observation import XCOM_NAMESPACE
 
 _KEYS = {"eventTime", "producer", "schemaURL", "eventType", "run", "job", "inputs", "outputs"}
 
@@ -24,27 +17,3 @@ def fit_request_model(outgoing: OutgoingEvent) -> None:
     for output in event.get("outputs", ()):
         if lineage := facet(output, COLUMN_LINEAGE):
             output.setdefault("outputFacets", {})[COLUMN_LINEAGE] = lineage
-
-
-def _joins_tables(event: Event) -> bool:
-    sides = event.get("inputs", ()), event.get("outputs", ())
-    return all(any(one["namespace"] != XCOM_NAMESPACE for one in side) for side in sides)
-
-
-class _Answer(msgspec.Struct):
-    edges: int = msgspec.field(name="lineageEdgesCreated")
-
-
-class OpenMetadataSender(HttpSender):
-    """It answers 200 also when it knew none of an event's tables. Say so in ``status``."""
-
-    def _read_answer(self, body: bytes, answer: bytes) -> None:
-        with suppress(msgspec.DecodeError):
-            if decode(answer, type=_Answer).edges:
-                return
-            event = decode(body)
-            if event.get("eventType") == "COMPLETE" and _joins_tables(event):
-                raise Unused(
-                    f'OpenMetadata took "{event["job"]["name"]}" but made no lineage of it. Its '
-                    "tables must exist there, and their namespaces be mapped to services."
-                )

@@ -20,7 +20,6 @@ from airflow_lineage_mapping.config.destinations import (
     HttpDestination,
 )
 from airflow_lineage_mapping.delivery.failures import reason_of
-from airflow_lineage_mapping.delivery.profiles.openmetadata import OpenMetadataSender
 from airflow_lineage_mapping.delivery.profiles.shaping import Shaper
 from airflow_lineage_mapping.delivery.queue.batches import BatchWriter
 from airflow_lineage_mapping.delivery.queue.dispatch import Dispatcher
@@ -28,6 +27,7 @@ from airflow_lineage_mapping.delivery.queue.recorder import DeliveryRecorder
 from airflow_lineage_mapping.delivery.senders.file_sender import Folder, JsonLines
 from airflow_lineage_mapping.delivery.senders.handed_secrets import Credentials
 from airflow_lineage_mapping.delivery.senders.http_sender import HttpSender
+from airflow_lineage_mapping.delivery.senders.openmetadata_sender import OpenMetadataSender
 from airflow_lineage_mapping.delivery.senders.transports import TransportSender
 from airflow_lineage_mapping.pipeline.exclusion import Exclusion
 from airflow_lineage_mapping.store import Store
