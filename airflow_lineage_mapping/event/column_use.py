@@ -31,6 +31,8 @@ class ColumnUse(msgspec.Struct, frozen=True, omit_defaults=True):
     partial: bool = False
     #: Dropped or renamed by the run, and so gone under these names.
     dropped: tuple[str, ...] = ()
+    #: No row was read, as for a grant, an index or a foreign key, so the table feeds nothing.
+    no_rows: bool = False
 
     def __or__(self, other: ColumnUse) -> ColumnUse:
         named = {*self.named, *other.named}
@@ -41,6 +43,7 @@ class ColumnUse(msgspec.Struct, frozen=True, omit_defaults=True):
             self.position or other.position,
             self.partial or other.partial,
             tuple(sorted({*self.dropped, *other.dropped})),
+            self.no_rows and other.no_rows,
         )
 
 
@@ -53,5 +56,5 @@ def read_use(dataset: Json, side: Side) -> ColumnUse | None:
 
 def add_use(dataset: Json, side: Side, use: ColumnUse) -> None:
     """Add to what the dataset already says."""
-    both = use | (read_use(dataset, side) or ColumnUse())
+    both = use | (read_use(dataset, side) or use)
     dataset.setdefault(side, {})[COLUMNS] = with_header(COLUMNS, both)

@@ -53,6 +53,20 @@ USES = {
     "DO $$ BEGIN FOR r IN SELECT * FROM s LOOP EXIT WHEN r.c; RAISE '%', r.b; END LOOP; END $$": {
         "s": "b c"
     },
+    "DO $$ DECLARE r s%ROWTYPE; BEGIN r.a := 1; RAISE '%', r.b; END $$": {"s": "a b"},
+    "DO $$ DECLARE r n%ROWTYPE; BEGIN END $$": {"n": ""},
+    "INSERT INTO t (x) VALUES (1) ON CONFLICT (x) DO UPDATE SET y = excluded.z": {"t": "x y z"},
+    "PREPARE idle AS SELECT a FROM s WHERE b = $1": {"s": "a b"},
+    "GRANT SELECT (a, b), UPDATE (c) ON s TO analyst": {"s": "a b c"},
+    "REVOKE ALL ON TABLE s, n FROM analyst": {"s": "", "n": ""},
+    "GRANT SELECT ON ALL TABLES IN SCHEMA other TO analyst; GRANT ALL ON SCHEMA other TO etl": {},
+    "CREATE TABLE w (i int REFERENCES s (k), j int, FOREIGN KEY (j) REFERENCES n)": {
+        "s": "k",
+        "n": "",
+        "w": "",
+    },
+    "CREATE TABLE w (i int PRIMARY KEY, j int REFERENCES w (i))": {"w": "i"},
+    "ALTER TABLE t ADD FOREIGN KEY (x) REFERENCES s (k)": {"t": "x", "s": "k"},
     "TRUNCATE t": {"t": ""},
     "COPY t (x, y) FROM STDIN": {"t": "x y"},
     "COPY n TO STDOUT": {"n": "*"},

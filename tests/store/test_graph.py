@@ -8,6 +8,7 @@ from sqlalchemy import select
 from airflow_lineage_mapping.store.db import tables
 from airflow_lineage_mapping.store.write import edge_rows
 from airflow_lineage_mapping.store.write.event_log import replace_events
+from tests.enrich import support as enriching
 from tests.store.support import at, dag, event, made, source, task, without_run
 from tests.support.events import WAREHOUSE, dataset
 
@@ -215,6 +216,12 @@ def test_table_edges_in_any_order(lab, events, expected):
         for batch in batches:
             lab.add(*batch)
         assert lab.tables() == set(expected.split())
+
+
+def test_a_table_that_sql_only_names_feeds_nothing(lab):
+    script = "INSERT INTO b (x) SELECT x FROM a; GRANT SELECT ON c TO ann; CREATE INDEX ON d (x)"
+    lab.add(enriching.last(enriching.task(script, live={"sql": enriching.LIVE})))
+    assert lab.tables() == {"dw.public.a>dw.public.b"}
 
 
 def test_the_end_has_the_last_word_on_an_outputs_columns(lab):

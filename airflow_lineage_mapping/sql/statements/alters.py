@@ -173,6 +173,7 @@ def pass_rows(source: Table, target: Table, scope: Scope) -> None:
 
 def _act(verb: str, action: Span, table: Table, name: Name, scope: Scope) -> None:
     context = scope.context
+    fragments.foreign_key(action, scope)
     if action.take("SWAP WITH"):
         _swap(table, context.catalog.table(action.take_name()), scope)
     elif verb == "SET" and action.take("SCHEMA"):

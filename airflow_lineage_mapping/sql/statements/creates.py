@@ -80,6 +80,7 @@ def create(span: Span, scope: Scope) -> None:
         known.is_written = True
         return
     table = start_table(name, layout, scope, temporary=temporary, keeps=bool(if_missing))
+    _foreign_keys(head, scope)  # only now, since one may lead to the new table itself
     table.generated, table.is_view, table.declared = generated, is_view, declared
     if not table.is_temporary:
         table.definition = _object(verb, head, body, scope)
@@ -206,6 +207,17 @@ def _head_and_query(span: Span) -> tuple[Span, Span]:
     return span, words()
 
 
+def _entries(head: Span) -> list[Span]:
+    """The columns and constraints in brackets."""
+    start = head.starts(_BEFORE_COLUMNS)
+    return head.cut(start.end()).take_group().split() if start else []
+
+
+def _foreign_keys(head: Span, scope: Scope) -> None:
+    for entry in _entries(head) if head.holds("REFERENCES") else ():
+        fragments.foreign_key(entry, scope)
+
+
 def _definitions(
     head: Span, scope: Scope
 ) -> tuple[list[str | Wildcard], set[str], dict[str, DeclaredColumn]]:
@@ -213,9 +225,7 @@ def _definitions(
     context = scope.context
     layout: list[str | Wildcard] = []
     generated, declared = set(), {}
-    start = head.starts(_BEFORE_COLUMNS)
-    entries = head.cut(start.end()).take_group().split() if start else []
-    if entries:
+    if entries := _entries(head):
         partitions = head.after("PARTITIONED BY").take_group().split()
         entries += [entry for entry in partitions if entry.starts(rf"{WORD}\s+\w+")]
     for parent in head.after("INHERITS").take_group().split():

@@ -26,6 +26,10 @@ POLICY = (
     rf"(?:CREATE|ALTER)(?: OR REPLACE)?(?: ROW(?: ACCESS)?)? POLICY(?: IF NOT EXISTS)? {WORD} ON"
 )
 COMMENT = r"COMMENT ON (?:COLUMN|(?:FOREIGN )?TABLE|(?:MATERIALIZED )?VIEW)"
+GRANT = (
+    r"(?:GRANT|REVOKE|DENY)(?: GRANT OPTION FOR)?"
+    r"(?= (?:SELECT|INSERT|UPDATE|DELETE|REFERENCES|TRUNCATE|ALL)\b)"
+)
 ANALYZE = rf"(?:VACUUM (?:\w++ ){{0,3}}?)?ANALY[SZ]E(?: VERBOSE)?(?= {NAME} \()"
 
 
@@ -138,6 +142,19 @@ def policy(span: Span, scope: Scope) -> None:
     table = scope.context.catalog.table(span.take_name())
     tests = span.after("USING").before("WITH CHECK|TO") + span.after("WITH CHECK")
     fragments.mention(tests, table, scope)
+
+
+def grant(span: Span, scope: Scope) -> None:
+    """Privileges on tables need those tables. T-SQL lists the columns after the table's name."""
+    found = span.find(
+        rf"ON (?:TABLE |(?:MATERIALIZED )?VIEW |OBJECT :: )?({NAME}(?: , {NAME})*)(?: {GROUP})?"
+        r" (?:TO|FROM)"
+    )
+    if found:
+        for name in span.part(found, 1).split():
+            table = scope.context.catalog.table(name.take_name())
+            for columns in span.find_all(GROUP):
+                fragments.name_columns(span.part(columns).take_group(), table, scope)
 
 
 def attach(partition: Table, parent: Table | None) -> None:

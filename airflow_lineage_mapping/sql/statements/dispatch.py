@@ -304,6 +304,7 @@ _HANDLERS: list[tuple[str, Callable[[Span, Scope], Outcome]]] = [
     (definitions.COMMENT, _if_named(definitions.comment)),
     (f"{definitions.INDEX}|{definitions.ANALYZE}", _if_named(definitions.index)),
     (definitions.POLICY, _if_named(definitions.policy)),
+    (definitions.GRANT, _if_named(definitions.grant)),
     ("CALL", routines.call),
     ("EXECUTE|EXEC", routines.execute),
     ("DO", routines.do),

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+
 from sqlglot import exp
 
 from airflow_lineage_mapping.sql.flow import FILTER, NOTHING, Flow, Item, Relation
-from airflow_lineage_mapping.sql.limits import Unreadable
+from airflow_lineage_mapping.sql.limits import Dynamic, Unreadable
 from airflow_lineage_mapping.sql.query.expressions import trace
 from airflow_lineage_mapping.sql.query.joins import add_condition, read_from
 from airflow_lineage_mapping.sql.query.projections import read_projections
 from airflow_lineage_mapping.sql.query.scope import Scope
 from airflow_lineage_mapping.sql.query.selects import read_query
 from airflow_lineage_mapping.sql.tables import Table
-from airflow_lineage_mapping.sql.text.span import WORD, Span
+from airflow_lineage_mapping.sql.text.span import GROUP, NAME, WORD, Span
 
 _KEYWORDS = (
     "(?:AND|OR|NOT|NULL|IS|IN|ON|WHERE|ASC|DESC|NULLS|USING|CONSTRAINT|PRIMARY|FOREIGN|TRUE|FALSE)"
@@ -69,6 +71,20 @@ def add_filter(span: Span | None, scope: Scope, how: int = FILTER) -> None:
 def column_names(span: Span, scope: Scope) -> list[str]:
     """``a, t.b`` gives a and b."""
     return [scope.context.normal(*name[-1]) for name in span.names()]
+
+
+def name_columns(names: Span, table: Table, scope: Scope) -> None:
+    for name in column_names(names, scope):
+        scope.context.name_column(table.read(), name)
+
+
+def foreign_key(clause: Span, scope: Scope) -> None:
+    """``REFERENCES t (a)`` fails without the table and its columns."""
+    if found := clause.find(rf"REFERENCES ({NAME})(?: ({GROUP}))?"):
+        with suppress(Dynamic):
+            table = scope.context.catalog.table(clause.part(found, 1).take_name())
+            if found[2]:
+                name_columns(clause.part(found, 2).take_group(), table, scope)
 
 
 def mention(span: Span, table: Table, scope: Scope) -> None:

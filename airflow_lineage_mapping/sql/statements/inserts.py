@@ -81,7 +81,8 @@ def insert(span: Span, scope: Scope) -> Relation:
     items = _placed(source.starred(), listed, head, table, scope, named=is_named)
     alias = head.after("AS").take(WORD).text
     scope.named |= dict.fromkeys([table.parts[-1].lower(), alias.strip('"').lower()], before)
-    items += _on_conflict(clauses, _proposed(items, row_alias, scope), before, node, scope)
+    proposed = _proposed(items, before, row_alias, scope)
+    items += _on_conflict(clauses, proposed, before, node, scope)
 
     if overwrites and not head.find("PARTITION"):
         table.overwrite(keep=not context.is_certain(table))
@@ -240,11 +241,15 @@ def _partition_columns(head: Span, scope: Scope) -> tuple[list[str], list[str]]:
     return static, dynamic
 
 
-def _proposed(items: list[Item], row_alias: Span, scope: Scope) -> Relation:
+def _proposed(items: list[Item], target: Relation, row_alias: Span, scope: Scope) -> Relation:
     """The row that could not be inserted. A column that it does not name has its default."""
     stray = [item.flow for item in items if isinstance(item, Column) and item.name is None]
-    others = Wildcard("the inserted row", lambda _: stray[0] if stray else NOTHING)
-    row = Relation([*items, others])
+
+    def other(name: str) -> Flow:
+        scope.context.name_column(target, name)
+        return stray[0] if stray else NOTHING
+
+    row = Relation([*items, Wildcard("the inserted row", other)])
     scope.named["excluded"] = row
     if row_alias:
         name = row_alias.take_name()[-1][0].lower()

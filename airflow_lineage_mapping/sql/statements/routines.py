@@ -14,7 +14,7 @@ from airflow_lineage_mapping.sql.query.routines import is_built_in
 from airflow_lineage_mapping.sql.query.scope import Scope
 from airflow_lineage_mapping.sql.query.selects import stacked
 from airflow_lineage_mapping.sql.result import ProblemKind
-from airflow_lineage_mapping.sql.statements import alters, signatures, variables, views
+from airflow_lineage_mapping.sql.statements import alters, fragments, signatures, variables, views
 from airflow_lineage_mapping.sql.statements.assignments import paired
 from airflow_lineage_mapping.sql.text.span import (
     GROUP,
@@ -195,3 +195,5 @@ def prepare(span: Span, scope: Scope) -> None:
     name, code = variables.key(span), span.after("AS|FROM")
     is_text = code.starts(rf"{STRING}|@\w+")
     scope.context.strings[name] = _dynamic(code, scope).text if is_text else code.text
+    if code.is_query() and not code.holds("INSERT|UPDATE|DELETE|MERGE|INTO"):
+        fragments.query(code, scope)  # its names are looked up even if it never runs

@@ -15,6 +15,7 @@ from airflow_lineage_mapping.sql.flow import (
     CONDITIONAL,
     IDENTITY,
     NOTHING,
+    STAR,
     TRANSFORMATION,
     Column,
     Flow,
@@ -98,6 +99,8 @@ def _store(target: Span, flow: Flow, scope: Scope, prefix: str = "") -> None:
         table.write([Column(column, flow)], NOTHING, context.place)
     else:
         field = Column(context.normal(*fields[0]), flow)
+        if record:  # one of %ROWTYPE notes its table's column
+            record.known_or_open(context.normal(*fields[0]))
         others = (
             without(record.items, {fields[0][0].lower()})
             if record
@@ -199,7 +202,11 @@ def declare(span: Span, scope: Scope) -> None:
         if entry.take("ALIAS FOR"):
             context.variables[names.pop()] = context.variables.get(key(entry), NOTHING)
             continue
-        if entry.starts("RESULTSET") and entry.after("DEFAULT|:=").is_query():
+        if (row := entry.starts(rf"({NAME}) % ROWTYPE \Z")) and (
+            record := _empty_row(entry.part(row, 1), scope)
+        ):
+            context.variables[names.pop()] = record
+        elif entry.starts("RESULTSET") and entry.after("DEFAULT|:=").is_query():
             _open(names.pop(), entry.after("DEFAULT|:="), scope)
         elif entry:  # otherwise it shares the next one's type and value
             for name in names:
@@ -213,6 +220,21 @@ def _note_type(column: Name, scope: Scope) -> None:
     context = scope.context
     if column[1:] and column[0][0].lower() not in context.variables:
         context.name_column(context.catalog.table(column[:-1]).read(), context.normal(*column[-1]))
+
+
+def _empty_row(of: Span, scope: Scope) -> Flow | None:
+    """A record of ``orders%ROWTYPE``, whose fields fail without the table's columns."""
+    context = scope.context
+    if of.mask.lower() in context.cursors:
+        return None
+    columns = context.catalog.table(of.take_name()).read()
+
+    def field(name: str) -> Flow:
+        if name != STAR:
+            context.name_column(columns, name)
+        return NOTHING
+
+    return Relation([Wildcard("a record", field, whole=NOTHING)]).as_value()
 
 
 def _named(name: str) -> Span:

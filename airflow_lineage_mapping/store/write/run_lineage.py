@@ -67,7 +67,8 @@ class RunLineage:
         sources = {id_: _add_stated(edges, id_, output) for id_, output in self.outputs.items()}
         fed = {id_: found for id_, found in sources.items() if not self.outputs[id_].dropped}
         is_alone = len(self.inputs) == len(fed) == 1
-        for feeding, open_ in _unexplained(frozenset(self.inputs), fed):
+        read = frozenset(id_ for id_, use in self.inputs.items() if not (use and use.no_rows))
+        for feeding, open_ in _unexplained(read, fed):
             # A `lineage` facet lists all of its output's sources.
             targets = [target for target in open_ if self.outputs[target].sources is None]
             if len(feeding) * len(targets) > max(_MOST_PAIRS, 2 * (len(feeding) + len(targets))):

@@ -165,8 +165,12 @@ class Traced:
 
     def _add_uses(self, datasets: list[Json], side: Side) -> None:
         listed = {DatasetId.of(dataset): dataset for dataset in datasets}
+        # A statement that was not understood may have read any table.
+        is_sure = side == "inputFacets" and not self.lineage.problems
+        unread = self.lineage.uses.keys() - self.lineage.inputs if is_sure else set()
         for name, use in self.lineage.uses.items():
             if (table := self.ids.get(name)) in listed:
+                use = replace(use, no_rows=True) if name in unread else use
                 add_use(listed[table], side, self._spelt(table, use))
 
     def _add_dropped_columns(self) -> None:
