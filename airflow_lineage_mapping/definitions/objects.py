@@ -19,7 +19,7 @@ def definition_of(found: SchemaObject, namespace: str, source: Source, since: fl
         kind,
         source,
         since,
-        tuple(Column(*column) for column in found.columns),
+        tuple(Column(c.name, c.type, c.description, formula=c.formula) for c in found.columns),
         complete=bool(found.columns),
         body=found.body,
         search_path=found.search_path,

@@ -39,6 +39,8 @@ def combine(known: Definition, new: Definition) -> Definition:
     if not listing.complete:
         names = {column.name.lower() for column in columns}
         columns += tuple(c for c in other.columns if c.name.lower() not in names)
+    if listing is newer and newer.source not in _SEE_ALL:
+        columns = _with_formulas(columns, older, newer)
     combined = replace(
         listing,
         columns=columns,
@@ -71,6 +73,19 @@ def _made_again(dropped: Definition, new: Definition) -> Definition:
         columns=_annotated(new.columns, notes, prefer_own=True),
         description=new.description or dropped.description,
         tags=new.tags or dropped.tags,
+    )
+
+
+def _with_formulas(
+    columns: tuple[Column, ...], older: Definition, newer: Definition
+) -> tuple[Column, ...]:
+    """A generated column stays one, unless DDL declares it anew."""
+    if not (kept := older.formulas):
+        return columns
+    anew = {one.name for one in newer.columns if one.type and newer.source is Source.DDL}
+    return tuple(
+        one if one.name in anew else replace(one, formula=one.formula or kept.get(one.name))
+        for one in columns
     )
 
 
@@ -108,6 +123,7 @@ def _annotated(
         other = by_name.get(own.name) or by_name.get(own.name.lower(), own)
         first, second = (own, other) if prefer_own else (other, own)
         description = first.description or second.description
-        return Column(own.name, own.type or other.type, description, first.tags or second.tags)
+        tags = first.tags or second.tags
+        return Column(own.name, own.type or other.type, description, tags, own.formula)
 
     return tuple(map(annotated, columns))

@@ -67,6 +67,8 @@ class Column(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     type: str | None = None
     description: str | None = None
     tags: tuple[str, ...] = ()
+    #: What a generated column is computed from.
+    formula: str | None = None
 
 
 def columns_in(fields: list[Json]) -> list[Column]:
@@ -116,9 +118,14 @@ class Definition(msgspec.Struct, frozen=True, omit_defaults=True):
         return [column.name for column in self.columns]
 
     @property
+    def formulas(self) -> dict[str, str]:
+        return {column.name: column.formula for column in self.columns if column.formula}
+
+    @property
     def essence(self) -> tuple[object, ...]:
         """All that lineage can depend on."""
-        structure = (self.kind, self.column_names, self.complete, self.dropped)
+        structure: tuple[object, ...] = (self.kind, self.column_names, self.complete, self.dropped)
+        structure += tuple(self.formulas.items())
         return (*structure, self.body, self.search_path, self.parent, self.location, self.built_ins)
 
     def confirms(self, other: Definition) -> bool:

@@ -239,7 +239,9 @@ def _kind_of(key: Any, outer: int, is_text: bool) -> int:
         return _Kind.SQL if key == "description" else _Kind.NAME
     if outer == _Kind.NAME and key == "transformations" and not is_text:
         return _Kind.STEP
-    if is_text and (key in ("sql", "task") or (key == "body" and outer == _Kind.BY_COLUMN)):
+    if is_text and (
+        key in ("sql", "task") or (key in ("body", "formula") and outer == _Kind.BY_COLUMN)
+    ):
         return _Kind.SQL
     # Among names, a key may itself be a column or a task that is called "params".
     if outer == _Kind.NAME and not is_text and key != "facets":

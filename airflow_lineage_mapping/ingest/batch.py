@@ -10,7 +10,11 @@ from airflow_lineage_mapping.event.access import Event, datasets, job_facet
 from airflow_lineage_mapping.event.dataset_id import DatasetId
 from airflow_lineage_mapping.ingest.incoming import Incoming
 from airflow_lineage_mapping.ingest.needs import Needs
-from airflow_lineage_mapping.pipeline.enrich.sql.definition_jobs import HAS_JOB, drop_event
+from airflow_lineage_mapping.pipeline.enrich.sql.definition_jobs import (
+    GENERATED,
+    HAS_JOB,
+    drop_event,
+)
 from airflow_lineage_mapping.pipeline.stages import Pipeline, prepare
 from airflow_lineage_mapping.store.write.event_log import Arrival
 from airflow_lineage_mapping.store.write.stored_state import StoredMemory
@@ -44,12 +48,18 @@ class Batch:
         return Arrival(new.digest, new.raw, processed)
 
     def _following(self) -> Iterator[Event]:
-        self._memory.prefetch(HAS_JOB.key(id_.namespace, id_.name) for id_ in self._changed)
+        self._memory.prefetch(
+            records.key(id_.namespace, id_.name)
+            for id_ in self._changed
+            for records in (HAS_JOB, GENERATED)
+        )
         for id_, described in sorted(self._changed.items()):
             found = self._memory.definitions.exact(Family.RELATION, id_)
             if found is None:
                 continue
-            if event := self._pipeline.definition_job(found, self._memory, described=described):
-                yield event
+            own, columns = self._pipeline.definition_jobs(found, self._memory, described=described)
+            yield from columns
+            if own:
+                yield own
             elif described and found.dropped and self._needs.is_needed(id_):
                 yield drop_event(id_)

@@ -18,7 +18,7 @@ from airflow_lineage_mapping.event.gap import Gap, report_gap
 from airflow_lineage_mapping.event.masking import mask_event
 from airflow_lineage_mapping.event.observation import remove_observation
 from airflow_lineage_mapping.pipeline.enrich import Enricher
-from airflow_lineage_mapping.pipeline.enrich.sql.definition_jobs import job_event
+from airflow_lineage_mapping.pipeline.enrich.sql.definition_jobs import formula_events, job_event
 from airflow_lineage_mapping.pipeline.mapping import Mapper
 from airflow_lineage_mapping.pipeline.normalize import normalize
 from airflow_lineage_mapping.pipeline.state import Memory
@@ -51,16 +51,17 @@ class Pipeline:
         """For a command that stores nothing."""
         return Memory(Registry(self.canonical))
 
-    def definition_job(
+    def definition_jobs(
         self, changed: Definition, memory: Memory, *, described: bool
-    ) -> Event | None:
-        """The event for a view, partition or synonym whose definition has changed."""
+    ) -> tuple[Event | None, list[Event]]:
+        """The event for a changed view, partition or synonym, and those for generated columns."""
         id_ = changed.id
         found = self._mapper.resolve("dataset", id_.namespace, id_.name)
         if found.excluded:
-            return None
+            return None, []
         dialect = dialect_for(id_.namespace) or dialect_for(found.technology)
-        return job_event(changed, dialect, memory, described=described)
+        own = job_event(changed, dialect, memory, described=described)
+        return own, list(formula_events(changed, dialect, memory))
 
     def process(
         self, event: Event, memory: Memory, *, analyse_sql: bool = True, encoded: bytes = b""

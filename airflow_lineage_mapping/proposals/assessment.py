@@ -42,6 +42,9 @@ def assess(
         one = _impact_of(ask, change)
         _judge_by_new_sql(one, change, effects)
         _add(whole, one)
+    # A generated column may be dropped together with what it is computed from.
+    drops = [change for change in whole.changes if change.action == "drop" and change.column]
+    whole.jobs = [job for job in whole.jobs if not any(one.subject == job.name for one in drops)]
     whole.rests_on = list(dict.fromkeys(whole.rests_on))
     whole.downstream = list({_place(row): row for row in reversed(whole.downstream)}.values())[::-1]
     answer: Json = msgspec.to_builtins(whole.conclude())

@@ -21,7 +21,6 @@ from airflow_lineage_mapping.queries.coverage import assumptions
 from airflow_lineage_mapping.queries.models import DatasetName, Parameter
 from airflow_lineage_mapping.queries.usage import Usage, affected, blind
 from airflow_lineage_mapping.queries.verdicts import (
-    DEFINED_BY_DATABASE,
     Action,
     AffectedJob,
     Impact,
@@ -134,8 +133,7 @@ def _doubt_the_name(asked: SchemaChange, known: list[str], answer: Impact) -> No
 
 def _judge(context: QueryContext, user: Usage, asked: SchemaChange, answer: Impact) -> None:
     job = user.job
-    # A view's query goes with the view.
-    if job["kind"] in DEFINED_BY_DATABASE and job["name"] == asked.name:
+    if asked.spares(job["kind"], job["name"]):
         return
     if found := judge(user.use, asked, writes=user.writes, sql=job["details"].sql):
         if found.is_certain:
@@ -151,6 +149,8 @@ def _follow(context: QueryContext, start: walk.Node, limit: int, answer: Impact)
     first = {edge["job_key"] for edge in done.edges if walk.end_of(edge, "source") == start}
     named = {job.id for job in answer.jobs}
     for key, job in makers.items():
+        if answer.changes[0].spares(job["kind"], job["name"]):
+            continue
         if key not in first:
             answer.downstream_jobs.append(affected(context, job, usage.BUILDS_ON_IT))
         elif keys.public_id(key) not in named and answer.changes[0].action == "drop":

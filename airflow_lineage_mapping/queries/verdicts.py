@@ -45,6 +45,14 @@ class SchemaChange(Struct, frozen=True):
     def takes_the_table(self) -> bool:
         return self.column is None and self.action not in ("extend", "reorder")
 
+    def spares(self, kind: str | None, job: str) -> bool:
+        """Whether the job is a definition that goes along with what changes, or is not touched."""
+        if kind != "GENERATED_COLUMN":
+            return kind in DEFINED_BY_DATABASE and job == self.name
+        *table, column = split_name(job)
+        is_own = self.action == "require" or _has([self.column or column], column)
+        return is_own and tuple(table) == tuple(split_name(self.name))
+
     @property
     def subject(self) -> str:
         return f"{self.name}.{self.column}" if self.column else self.name

@@ -44,6 +44,8 @@ class DeclaredColumn(NamedTuple):
     name: str
     type: str | None = None
     description: str | None = None
+    #: What a generated column is computed from.
+    formula: str | None = None
 
 
 class SchemaObject(NamedTuple):

@@ -10,6 +10,7 @@ A file has sections, each under a line such as ``-- [columns]``. They give these
     locations     schema, name, the URL of its files
     views         schema, name, its query or its CREATE statement
     columns       schema, table, column, type, comment
+    formulas      schema, table, a generated column, its expression; or no column, and the CREATE
     routines      schema, name, signature, search path, its CREATE statement
     triggers      schema, table, name, its CREATE statement
 

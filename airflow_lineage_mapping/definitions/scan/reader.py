@@ -102,9 +102,16 @@ class Scan:
             if (view := waiting.get((schema, name))) and text:
                 body = self._query_of(text)
                 waiting[schema, name] = replace(view, body=body, search_path=(schema,))
+        formulas = {(*place, name.lower()): text for (*place, name), text in self._formulas()}
         for place, rows in self._groups("columns", itemgetter(0, 1), list(waiting)):
             if relation := waiting.pop(place, None):
-                columns = tuple(Column(r[2], r[3] or None, r[4] or None) for r in rows if r[2])
+                columns = tuple(
+                    Column(
+                        r[2], r[3] or None, r[4] or None, (), formulas.get((*place, r[2].lower()))
+                    )
+                    for r in rows
+                    if r[2]
+                )
                 if not all(row[2] or row[3] for row in rows):
                     self._unread["all columns"].append(relation.id.name)
                 complete = len(columns) == len(rows)
@@ -115,6 +122,14 @@ class Scan:
                 if relation.kind is not Kind.SYNONYM:
                     self._unread["the columns"].append(relation.id.name)
         yield from map(self._checked, waiting.values())
+
+    def _formulas(self) -> Iterator[tuple[tuple[str, ...], str]]:
+        for schema, table, column, text in self._rows("formulas"):
+            if column:
+                yield (schema, table, column), text
+                continue
+            for made in analyze(text, dialect=self._database.dialect).objects:
+                yield from (((schema, table, c.name), c.formula) for c in made.columns if c.formula)
 
     def _relation(
         self, schema: str, name: str, kind: str, comment: Any, *parent: Any

@@ -42,6 +42,10 @@ _AFTER_TYPE = (
     r"|ALIAS|USING|ON UPDATE|FIRST|AFTER|(?:WITH )?(?:MASKING POLICY|TAG)|WITH OPTIONS|INVISIBLE"
 )
 _COMPUTED = r"\AAS|(?<!DEFAULT\s)AS(?= \()|MATERIALIZED|ALIAS"
+_AFTER_FORMULA = (
+    r"STORED|VIRTUAL|PERSISTED|PERSISTENT|(?<!IS\s)(?:NOT |(?<!NOT\s))NULL|PRIMARY|UNIQUE|CHECK"
+    r"|REFERENCES|CONSTRAINT|COMMENT|CODEC|TTL|INVISIBLE|FIRST|AFTER"
+)
 _NO_ROWS = r"WHERE (?:1 = [02]|0 = 1|FALSE) \Z|LIMIT 0 \Z"
 
 
@@ -132,9 +136,8 @@ def _comment(span: Span) -> str | None:
 
 def declared_column(name: str, entry: Span) -> DeclaredColumn:
     """From what follows a column's name."""
-    return DeclaredColumn(
-        name, " ".join(entry.before(_AFTER_TYPE).text.split()) or None, _comment(entry)
-    )
+    type_ = " ".join(entry.before(_AFTER_TYPE).text.split())
+    return DeclaredColumn(name, type_ or None, _comment(entry), formula(entry).text or None)
 
 
 def _keep_current(view: Table, source: Relation, query: Span, scope: Scope) -> None:
@@ -245,7 +248,7 @@ def _definitions(
 def formula(entry: Span) -> Span:
     """What a generated column is computed from, given all that follows its name."""
     rest = entry.after(_COMPUTED)
-    return rest.take(GROUP) or rest
+    return rest.before(_AFTER_FORMULA)
 
 
 def is_constraint(entry: Span) -> bool:

@@ -18,7 +18,7 @@ from airflow_lineage_mapping.store.db.types import key_of, label, moment
 from airflow_lineage_mapping.store.write.parsed_event import ParsedEvent, place_in_airflow
 
 _OUTCOMES = {"COMPLETE": "success", "FAIL": "failed", "ABORT": "aborted"}
-_STORED_QUERIES = ("VIEW", "PARTITION")
+_STORED_QUERIES = ("VIEW", "PARTITION", "GENERATED_COLUMN")
 _LONGEST_ERROR = 2000
 _BLANK = dict.fromkeys(str(column.name) for column in runs.columns)
 

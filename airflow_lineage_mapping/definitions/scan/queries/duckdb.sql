@@ -17,6 +17,10 @@ SELECT schema_name, table_name, column_name, data_type, comment
 FROM duckdb_columns() WHERE database_name = current_database() AND NOT internal
 ORDER BY schema_name, table_name, column_index
 
+-- [formulas]
+SELECT schema_name, table_name, NULL, sql FROM duckdb_tables()
+WHERE database_name = current_database() AND contains(sql, 'GENERATED ALWAYS')
+
 -- [routines]
 SELECT schema_name, function_name, array_to_string(parameters, ', '), NULL,
     'CREATE MACRO "' || schema_name || '"."' || function_name || '"('

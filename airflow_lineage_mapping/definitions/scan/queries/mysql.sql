@@ -31,6 +31,14 @@ FROM (
 ) AS listed
 ORDER BY CAST(s AS BINARY), CAST(t AS BINARY), ordinal_position
 
+-- [formulas]
+-- MySQL, unlike MariaDB, escapes the quotes of an expression.
+SELECT table_schema, table_name, column_name,
+    REPLACE(CAST(generation_expression AS CHAR), CONCAT(CHAR(92 USING ascii), ''''), '''')
+FROM information_schema.columns
+WHERE generation_expression <> '' AND generation_expression NOT IN ('ROW START', 'ROW END')
+    AND table_schema NOT IN ('information_schema', 'mysql', 'performance_schema', 'sys')
+
 -- [routines]
 SELECT r.routine_schema, r.routine_name, LOWER(r.routine_type), CONCAT('"', r.routine_schema, '"'),
     CONCAT(

@@ -33,6 +33,12 @@ LEFT JOIN all_col_comments m
     ON m.owner = c.owner AND m.table_name = c.table_name AND m.column_name = c.column_name
 ORDER BY c.owner, c.table_name, c.column_id
 
+-- [formulas]
+SELECT c.owner, c.table_name, c.column_name, c.data_default
+FROM all_tab_cols c
+JOIN all_users u ON u.username = c.owner AND u.oracle_maintained = 'N'
+WHERE c.virtual_column = 'YES' AND c.hidden_column = 'NO'
+
 -- [routines]
 SELECT s.owner, s.name, NULL, '"' || s.owner || '"',
     CASE s.line WHEN 1 THEN 'CREATE ' END || s.text

@@ -48,6 +48,15 @@ LEFT JOIN pg_description d ON (d.classoid, d.objoid, d.objsubid) = (c.tableoid, 
 WHERE c.relkind IN ('r', 'p', 'f', 'v', 'm') AND n.nspname !~ '^(pg_|information_schema$)'
 ORDER BY c.oid, a.attnum
 
+-- [formulas]
+-- Before version 12 there is no attgenerated.
+SELECT n.nspname, c.relname, a.attname, pg_get_expr(d.adbin, d.adrelid)
+FROM pg_attrdef d
+JOIN pg_attribute a ON (a.attrelid, a.attnum) = (d.adrelid, d.adnum)
+JOIN pg_class c ON c.oid = d.adrelid
+JOIN pg_namespace n ON n.oid = c.relnamespace
+WHERE to_jsonb(a) ->> 'attgenerated' <> '' AND n.nspname !~ '^pg_'
+
 -- [routines]
 -- An extension's compiled functions are as good as built in.
 SELECT n.nspname, p.proname, oidvectortypes(p.proargtypes),

@@ -14,6 +14,10 @@ SELECT 'main', name, sql FROM sqlite_master WHERE type = 'view'
 -- One at a time, since a view whose table is gone would end the query.
 SELECT 'main', '{table}', name, type, NULL FROM pragma_table_xinfo('{table}') WHERE hidden <> 1
 
+-- [formulas]
+SELECT 'main', t.name, NULL, t.sql FROM sqlite_master t
+WHERE t.type = 'table' AND t.rootpage > 0 AND t.sql GLOB '*[Aa][Ss]*(*'
+
 -- [routines]
 SELECT NULL, NULL, NULL, NULL, NULL WHERE 0
 

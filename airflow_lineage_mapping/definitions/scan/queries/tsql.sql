@@ -32,6 +32,12 @@ LEFT JOIN sys.extended_properties e
 WHERE o.type IN ('U', 'V', 'ET') AND o.is_ms_shipped = 0
 ORDER BY o.object_id, c.column_id
 
+-- [formulas]
+SELECT SCHEMA_NAME(o.schema_id), o.name, c.name, c.definition
+FROM sys.computed_columns c
+JOIN sys.objects o ON o.object_id = c.object_id
+WHERE o.type = 'U' AND o.is_ms_shipped = 0
+
 -- [routines]
 SELECT SCHEMA_NAME(schema_id), name, NULL, '"' + SCHEMA_NAME(schema_id) + '", dbo',
     OBJECT_DEFINITION(object_id)

@@ -1,12 +1,13 @@
 """The lineage that lies in the database itself, as job events.
 
-A view, a partition or a synonym feeds a dataset although no task runs. Each is a job of its own,
-which is stored, traced and delivered like any other. Routines and triggers are not: their lineage
-belongs to the task that sets them off.
+A view, a partition, a synonym or a generated column is fed although no task runs. Each is a job of
+its own, which is stored, traced and delivered like any other. Routines and triggers are not: their
+lineage belongs to the task that sets them off.
 """
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from datetime import UTC, datetime
 
 from airflow_lineage_mapping.definitions.record import Definition, Kind, Source
@@ -19,9 +20,12 @@ from airflow_lineage_mapping.event.gap import Gap, add_gaps
 from airflow_lineage_mapping.pipeline.enrich.sql.gaps import SCAN_WITH_RIGHTS
 from airflow_lineage_mapping.pipeline.enrich.sql.script import DATABASE
 from airflow_lineage_mapping.pipeline.state import Memory, Records
+from airflow_lineage_mapping.sql import traits_of
 
 #: By a definition's namespace and name.
 HAS_JOB = Records("definition job", bool, lasting=True)
+#: The generated columns that have jobs, by their table's namespace and name.
+GENERATED = Records("generated columns", list[str], lasting=True)
 
 
 def job_event(
@@ -38,10 +42,7 @@ def job_event(
     if not ((has_lineage and is_ours) or memory.get(HAS_JOB, id_.namespace, id_.name)):
         return None
     memory.put(HAS_JOB, id_.namespace, id_.name, value=has_lineage or None)
-    event = {**_header("JobEvent"), "job": id_.reference(), "inputs": [], "outputs": []}
-    kind = "PARTITION" if found.kind is Kind.TABLE else found.kind.name
-    job_type = {"processingType": "BATCH", "integration": DATABASE, "jobType": kind}
-    set_facet(event["job"], "jobType", job_type)
+    event = _empty_job(id_, "PARTITION" if found.kind is Kind.TABLE else found.kind.name)
     if found.dropped:
         event["outputs"] = [_gone(id_)]
     elif is_view:
@@ -54,6 +55,38 @@ def job_event(
         # A table that inherits may have more columns than its parent.
         shared = whole if whole and (whole.complete or not found.columns) else found
         _add_copy(event, id_, found.parent, shared.column_names)
+    return event
+
+
+def formula_events(table: Definition, dialect: str | None, memory: Memory) -> Iterator[Event]:
+    """One for each generated column of a table that has changed, and for each that it has lost.
+
+    A partition's are left to the whole table.
+    """
+    id_ = table.id
+    formulas = {} if table.dropped or table.parent else table.formulas
+    earlier = memory.get(GENERATED, id_.namespace, id_.name) or []
+    if earlier != list(formulas):
+        memory.put(GENERATED, id_.namespace, id_.name, value=list(formulas) or None)
+    for column in dict.fromkeys([*formulas, *earlier]):
+        event = _empty_job(id_._replace(parts=(*id_.parts, column)), "GENERATED_COLUMN")
+        if column in formulas:
+            name = ".".join(_quoted(part, dialect) for part in id_.parts)
+            sql = f"UPDATE {name} SET {_quoted(column, dialect)} = {formulas[column]}"
+            _add_sql(event, sql, table, dialect)
+        yield event
+
+
+def _quoted(name: str, dialect: str | None) -> str:
+    from sqlglot import exp
+
+    return exp.to_identifier(name, quoted=True).sql(traits_of(dialect).parsers[0])
+
+
+def _empty_job(id_: DatasetId, kind: str) -> Event:
+    event = {**_header("JobEvent"), "job": id_.reference(), "inputs": [], "outputs": []}
+    job_type = {"processingType": "BATCH", "integration": DATABASE, "jobType": kind}
+    set_facet(event["job"], "jobType", job_type)
     return event
 
 
@@ -84,14 +117,18 @@ def _add_view(event: Event, view: Definition, dialect: str | None) -> None:
         reason = f"The query of the view {view.id.name} is not known."
         add_gaps(event, [Gap(reason, SCAN_WITH_RIGHTS, None, True, view.id.namespace)])
         return
-    *place, _ = view.id.parts
+    _add_sql(event, view.body, view, dialect)
+
+
+def _add_sql(event: Event, sql: str, of: Definition, dialect: str | None) -> None:
+    *place, _ = of.id.parts
     connection = {
-        "namespace": view.id.namespace,
+        "namespace": of.id.namespace,
         "dialect": dialect,
         **dict(zip(("schema", "database"), reversed(place), strict=False)),
-        "searchPath": list(view.search_path),
+        "searchPath": list(of.search_path),
     }
-    set_facet(event["job"], "sql", {"query": view.body})
+    set_facet(event["job"], "sql", {"query": sql})
     set_facet(event["job"], CONTEXT, {"sql": {k: v for k, v in connection.items() if v}})
 
 
