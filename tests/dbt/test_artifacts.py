@@ -42,7 +42,8 @@ def node(unique_id, sql=None, reads=(), **more):
 
 def metadata(kind, time="2027-01-02T09:00:00Z"):
     version = f"https://schemas.getdbt.com/dbt/{kind}/v12.json"
-    return {"dbt_schema_version": version, "generated_at": time, "adapter_type": "postgres"}
+    stated = {"generated_at": time, "adapter_type": "postgres", "invocation_id": "now"}
+    return {"dbt_schema_version": version, **stated}
 
 
 @pytest.fixture
@@ -125,6 +126,50 @@ def test_models_are_jobs_below_the_task(run, spec):
     known = stage.memory.definitions.relation(DatasetId.parse(WAREHOUSE, "dw.bi.staged"))
     described = [(one.name, one.description, one.tags) for one in known.columns]
     assert described == [("id", None, ()), ("mail", "Login", ("pii",))]
+
+
+def test_a_python_model_is_a_gap(run, manifest):
+    manifest["nodes"]["model.shop.wide"]["language"] = "python"
+    wide = ends(Stage().all(sent(run("cd shop && dbt build"))))["shop.dbt.wide"]
+    assert ["Python" in gap.reason for gap in read_coverage(wide).gaps] == [True]
+
+
+LOG = """{bar} 09:00:00.000000 | earlier {bar}
+{head}Began compiling node model.shop.wide
+{head}On model.shop.wide: select stale from dw.raw.old
+{head}Began executing node model.shop.wide
+{bar} 09:00:01.000000 | now {bar}
+{head}Began compiling node model.shop.wide
+{head}On model.shop.wide: BEGIN
+{head}On model.shop.staged: create table dw.bi.staged__dbt_tmp (id int)
+{head}On model.shop.wide: /* {{"app": "dbt"}} */
+    select rate
+    from dw.raw.rates where code = 'marked'
+{head}SQL status: SELECT 1 in 0.001 seconds
+{head}Began executing node model.shop.wide
+{head}On model.shop.wide: create table dw.bi.wide__dbt_tmp (id int)
+""".format(bar="=" * 30, head="\x1b[0m09:00:01.000000 [debug] [Thread-1 (]: ")
+
+
+@pytest.mark.parametrize("has_log", [True, False])
+def test_what_a_macro_asks_the_database(run, manifest, tmp_path, has_log):
+    manifest["nodes"]["model.shop.wide"]["depends_on"]["macros"] = ["macro.shop.outer"]
+    manifest["nodes"]["model.shop.staged"]["depends_on"]["macros"] = ["macro.dbt.columns"]
+    manifest["macros"] = {
+        "macro.shop.outer": {"depends_on": {"macros": ["macro.shop.rate"]}},
+        "macro.shop.rate": {"macro_sql": "{{ run_query(sql) }}"},
+        "macro.dbt.columns": {"package_name": "dbt", "macro_sql": "{% call statement('c') %}"},
+    }
+    (tmp_path / "shop/logs").mkdir(parents=True)
+    (tmp_path / "shop/logs/dbt.log").write_text(LOG * has_log)
+    events = sent(run("cd shop && dbt build"))
+    assert b"marked" not in encode(events)
+    staged, wide, _, own = ends(Stage().all(events)).values()
+    assert not read_coverage(staged).gaps
+    assert [gap.hides_tables for gap in read_coverage(wide).gaps] == [not has_log]
+    used = {one["name"]: read_use(one, "inputFacets").named for one in own["inputs"]}
+    assert used == ({"dw.raw.rates": ("code", "rate")} if has_log else {})
+    assert not own["outputs"]
 
 
 FOUND = {

@@ -7,10 +7,12 @@ event's ``job``, ``inputs`` and ``outputs``. The caller names the job and adds t
 from __future__ import annotations
 
 import csv
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from airflow_lineage_mapping.definitions.dbt.manifest import Manifest, Node
 from airflow_lineage_mapping.definitions.record import Column, Definition, Kind, Source
@@ -35,6 +37,15 @@ _NOT_SQL = Gap(
 _NOT_COMPILED = Gap(
     "dbt's artifacts have no compiled SQL for this job, so only its tables are known.",
     'Use dbt 1.7 or later. For an import, run "dbt compile" first.',
+)
+_MACRO_VALUES = Gap(
+    "A macro of this job asks the database, and what it learns is not traced into the columns.",
+    "Join the table in the model's own SQL.",
+)
+_MACRO_QUERIES = Gap(
+    "A macro of this job sends SQL, which was not found in dbt's log.",
+    "Run dbt from a task, and leave its log file at the default level and format.",
+    hides_tables=True,
 )
 
 
@@ -64,6 +75,8 @@ class Project(NamedTuple):
     namespace: str
     #: Where its seeds are.
     folder: Path
+    #: The ids of the nodes whose macros' queries are known.
+    logged: Container[str] = ()
 
     def jobs(self, nodes: Iterable[Node]) -> Iterator[Job]:
         """Builders in the order given, then the tests."""
@@ -182,6 +195,11 @@ class Project(NamedTuple):
             for node in nodes
             if node.resource_type != "seed" and not _sql_of([node])
         ]
+        if asking := [name for node in nodes for name in self.manifest.askers(node)]:
+            if not all(name in self.logged for name in asking):
+                gaps.append(replace(_MACRO_QUERIES, namespace=self.namespace))
+            elif outputs:
+                gaps.append(_MACRO_VALUES)
         return Job(subject, nodes, {"job": job, "inputs": inputs, "outputs": outputs}, gaps)
 
 

@@ -12,6 +12,7 @@ from airflow_lineage_mapping.event.access import Json
 
 #: The kinds of node that build a table or a view.
 BUILDERS = ("model", "snapshot", "seed")
+_SENDS_SQL = re.compile(r"\b(?:run_query|statement|adapter\.execute)\s*\(")
 
 
 class Documented(msgspec.Struct):
@@ -43,6 +44,13 @@ class Documented(msgspec.Struct):
 
 class Dependencies(msgspec.Struct):
     nodes: list[str] = []
+    macros: list[str] = []
+
+
+class Macro(msgspec.Struct):
+    package_name: str = ""
+    macro_sql: str = ""
+    depends_on: Dependencies = msgspec.field(default_factory=Dependencies)
 
 
 class Node(Documented, kw_only=True):
@@ -57,6 +65,7 @@ class Node(Documented, kw_only=True):
     relation_name: str | None = None
     original_file_path: str = ""
     language: str = "sql"
+    raw_code: str | None = None
     compiled_code: str | None = None
     columns: dict[str, Documented] = {}
     depends_on: Dependencies = msgspec.field(default_factory=Dependencies)
@@ -97,6 +106,7 @@ class Manifest(msgspec.Struct):
     metadata: Metadata
     nodes: dict[str, Node]
     sources: dict[str, Node] = {}
+    macros: dict[str, Macro] = {}
     groups: dict[str, Json] | None = None
 
     def find(self, unique_id: str) -> Node | None:
@@ -104,13 +114,33 @@ class Manifest(msgspec.Struct):
 
     def relations_read_by(self, node: Node) -> list[Node]:
         """An ephemeral model is no table: what it reads takes its place."""
+        return [parent for parent in self._parents(node) if parent.materialized != "ephemeral"]
+
+    def _parents(self, node: Node) -> list[Node]:
         found: dict[str, Node] = {}
         waiting = list(node.depends_on.nodes)
         for unique_id in waiting:
             if unique_id not in found and (parent := self.find(unique_id)):
                 found[unique_id] = parent
                 waiting += parent.depends_on.nodes if parent.materialized == "ephemeral" else ()
-        return [parent for parent in found.values() if parent.materialized != "ephemeral"]
+        return list(found.values())
+
+    def askers(self, node: Node) -> list[str]:
+        """The ids of those that send SQL as they are compiled: it, and ephemeral models in it."""
+        parts = [node, *(one for one in self._parents(node) if one.materialized == "ephemeral")]
+        return [one.unique_id for one in parts if self._sends_sql(one)]
+
+    def _sends_sql(self, node: Node) -> bool:
+        """dbt's own macros ask only the catalog."""
+        own = ("dbt", f"dbt_{self.metadata.adapter_type}")
+        texts, passed, waiting = [node.raw_code or ""], set(), list(node.depends_on.macros)
+        for name in waiting:
+            if name not in passed and (macro := self.macros.get(name)):
+                passed.add(name)
+                if macro.package_name not in own:
+                    texts.append(macro.macro_sql)
+                    waiting += macro.depends_on.macros
+        return any(map(_SENDS_SQL.search, texts))
 
     def owners_of(self, node: Node) -> list[str]:
         stated = node.all_meta.get("owner") or node.all_meta.get("owners")

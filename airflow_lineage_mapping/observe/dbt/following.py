@@ -22,7 +22,7 @@ from airflow_lineage_mapping.event.gap import Gap, add_gaps
 from airflow_lineage_mapping.event.observation import DBT_JOBS, Connection
 from airflow_lineage_mapping.observe.commands.programs import note_program, unseen
 from airflow_lineage_mapping.observe.commands.shell.values import Invocation, Unreadable
-from airflow_lineage_mapping.observe.dbt import freshness
+from airflow_lineage_mapping.observe.dbt import debug_log, freshness
 from airflow_lineage_mapping.observe.dbt.command import BUILDING, PASSIVE, Command
 from airflow_lineage_mapping.observe.recorder import Recorder
 from airflow_lineage_mapping.observe.templates import template_of
@@ -136,15 +136,21 @@ class DbtCommands:
                     return
 
     def _record(self, command: Command, results: _Results, manifest: Manifest) -> None:
-        project = Project(manifest, command.namespace(results.args), command.project_folder)
+        namespace = command.namespace(results.args)
         dialect = dialect_for(manifest.metadata.adapter_type) or ""
         ran = {one.unique_id: one for one in results.results if one.status != "skipped"}
         nodes = [manifest.nodes[name] for name in ran if name in manifest.nodes]
         is_own_manifest = manifest.metadata.invocation_id == results.metadata.invocation_id
+        logged = _macro_queries(command, results, manifest, nodes)
+        project = Project(manifest, namespace, command.project_folder, logged)
         for node in nodes:
             own = node.compiled_code if is_own_manifest else None
             node.compiled_code = ran[node.unique_id].compiled_code or own
-            self._record_hooks(node, Connection(dialect, project.namespace, node.database))
+            connection = Connection(dialect, namespace, node.database)
+            self._record_hooks(node, connection)
+            for asker in manifest.askers(node):
+                for sql in logged.get(asker, ()):
+                    self._recording.add_sql(sql, connection)
         events = self._recording.parts.setdefault(DBT_JOBS, [])
         for job in project.jobs(nodes):
             events.append(_event(job, [ran[node.unique_id] for node in job.nodes], dialect))
@@ -168,6 +174,17 @@ class DbtCommands:
                 self._recording.add_sql(sql, connection)
 
 
+def _macro_queries(
+    command: Command, results: _Results, manifest: Manifest, nodes: list[Node]
+) -> dict[str, list[str]]:
+    if not any(map(manifest.askers, nodes)):
+        return {}
+    folder = command.call.folder.locate(
+        results.args.get("log_path") or str(command.project_folder / "logs")
+    )
+    return debug_log.queries_in(folder / "dbt.log", results.metadata.invocation_id)
+
+
 def _event(job: Job, results: list[_Result], dialect: str) -> Event:
     """The job's last event, but for what only the task's own event can tell."""
     event = job.body
@@ -182,7 +199,7 @@ def _event(job: Job, results: list[_Result], dialect: str) -> Event:
         "eventType": "FAIL" if failed else "COMPLETE",
         "startTime": min(times, default=now),
         "eventTime": max(times, default=now),
-        "run": {},
+        "run": {"facets": {}},  # gaps go on the job of an event whose run is empty
     }
     add_gaps(event, job.gaps)
     return event
