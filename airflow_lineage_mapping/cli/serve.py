@@ -29,7 +29,7 @@ def serve(
 ) -> None:
     """Serve the lineage page for a browser, and run a hub for other hosts.
 
-    The page is at http://127.0.0.1:8790/. A hub also serves the API and takes any events.
+    The page is at http://127.0.0.1:8790/. It also serves the API and receives events.
 
     Example: lineage-mapping serve
 

@@ -34,9 +34,9 @@ def unmapped(
     as_json: AsJson = False,
     as_yaml: Annotated[bool, typer.Option("--yaml", help="Print only the YAML.")] = False,
 ) -> None:
-    """List the namespaces that no rule or data source covers, and print YAML that would.
+    """List the namespaces that no rule or data source covers, and draft YAML for them.
 
-    It also lists those whose names break the standard or fit no branch.
+    It also lists those whose names break OpenLineage's rules or do not fit their technology.
 
     Example: lineage-mapping unmapped --yaml
     """

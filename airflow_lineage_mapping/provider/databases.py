@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -45,7 +46,8 @@ def _open(connection: Any) -> Database:
 
 def _hook(connection: Any) -> Any:
     is_bigquery = dialect_for(connection.conn_type) == "bigquery"
-    hook = connection.get_hook(hook_params={"use_legacy_sql": False} if is_bigquery else None)
+    with warnings.catch_warnings(action="ignore"):  # Airflow 3.4 warns of its own imports here
+        hook = connection.get_hook(hook_params={"use_legacy_sql": False} if is_bigquery else None)
     if not hasattr(hook, "get_sqlalchemy_engine"):
         raise TypeError(f"a connection of the type {connection.conn_type} is no SQL database")
     return hook

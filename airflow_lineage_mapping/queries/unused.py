@@ -24,7 +24,7 @@ class Unread(Struct):
     name: str
     #: Null for the whole table.
     column: str | None
-    #: The jobs that write it, and would break if it were dropped.
+    #: The jobs that write it or only name it, and would break if it were dropped.
     writers: list[str]
     #: The names of the blind spots that might read it.
     might_read: list[str]
@@ -43,7 +43,7 @@ def unused(context: QueryContext) -> Unused:
     readers: dict[int, list[Usage]] = defaultdict(list)
     writers: dict[int, set[str]] = defaultdict(set)
     for one in every:
-        if one.writes:
+        if one.writes or (one.use and one.use.no_rows):
             writers[one.dataset_key].add(usage.affected(context, one.job, "").name)
         else:
             readers[one.dataset_key].append(one)

@@ -80,6 +80,14 @@ def test_a_dump(run, tmp_path, sources):
     assert sources() == {"qty", "price"}
 
 
+def test_a_temporary_table_is_traced_through():
+    script = f"""{BILLS.format("STORED").replace("TABLE", "TEMP TABLE")};
+        INSERT INTO bills (qty, price) SELECT a, b FROM s;
+        INSERT INTO t (x) SELECT total FROM bills"""
+    edges = analyze(script, dialect="postgres").edges
+    assert {(edge.source_column, edge.target_column) for edge in edges} == {("a", "x"), ("b", "x")}
+
+
 FORMULAS = [
     ("postgres", "int GENERATED ALWAYS AS (a + 1) STORED NOT NULL", "(a + 1)"),
     ("postgres", "int GENERATED ALWAYS AS IDENTITY (START 2)", None),

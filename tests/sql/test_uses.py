@@ -67,6 +67,16 @@ USES = {
     },
     "CREATE TABLE w (i int PRIMARY KEY, j int REFERENCES w (i))": {"w": "i"},
     "ALTER TABLE t ADD FOREIGN KEY (x) REFERENCES s (k)": {"t": "x", "s": "k"},
+    "VACUUM (ANALYZE) s, n; LOCK TABLE ONLY m IN SHARE MODE; VACUUM FULL; ANALYZE": {
+        "s": "",
+        "n": "",
+        "m": "",
+    },
+    "ANALYZE s; REINDEX TABLE CONCURRENTLY n; CLUSTER m USING i": {"s": "", "n": "", "m": ""},
+    "CREATE STATISTICS pairs (ndistinct) ON a, b FROM s": {"s": "a b"},
+    "CREATE TRIGGER g BEFORE UPDATE OF a ON s FOR EACH ROW WHEN (NEW.b > 0) EXECUTE FUNCTION f()": {
+        "s": "a b"
+    },
     "TRUNCATE t": {"t": ""},
     "COPY t (x, y) FROM STDIN": {"t": "x y"},
     "COPY n TO STDOUT": {"n": "*"},

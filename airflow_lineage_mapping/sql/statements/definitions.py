@@ -30,6 +30,12 @@ GRANT = (
     r"(?:GRANT|REVOKE|DENY)(?: GRANT OPTION FOR)?"
     r"(?= (?:SELECT|INSERT|UPDATE|DELETE|REFERENCES|TRUNCATE|ALL)\b)"
 )
+UPKEEP = (
+    rf"(?:VACUUM|ANALY[SZ]E|LOCK|CLUSTER|REINDEX(?: {GROUP})? TABLE)(?: {GROUP})?"
+    r"(?: (?:FULL|FREEZE|VERBOSE|ANALY[SZ]E|CONCURRENTLY|TABLE|(?:SORT |DELETE )?ONLY|REINDEX"
+    r"|RECLUSTER|COMPRESSION)\b)*+"
+)
+STATISTICS = rf"CREATE STATISTICS\b.*? ON(?=.* FROM {NAME} \Z)"
 ANALYZE = rf"(?:VACUUM (?:\w++ ){{0,3}}?)?ANALY[SZ]E(?: VERBOSE)?(?= {NAME} \()"
 
 
@@ -72,6 +78,9 @@ def _define_trigger(span: Span, scope: Scope) -> None:
         return
     trigger = triggers.read_trigger(span, scope)
     table = catalog.table(trigger.table)
+    fragments.mention(trigger.timing.after("UPDATE OF").before("OR"), table, scope)
+    for field in trigger.condition.words_within(rf"(?:NEW|OLD) \. {WORD}"):
+        fragments.name_columns(field, table, scope)
     name = join_name((*table.parts, catalog.normal(*trigger.name[-1])))
     catalog.objects.put(SchemaObject("trigger", name, text, parent=table.name))
 
@@ -134,6 +143,18 @@ def index(span: Span, scope: Scope) -> None:
     fragments.mention(
         span.take(GROUP) + span.after("INCLUDE").take(GROUP) + span.after("WHERE"), table, scope
     )
+
+
+def upkeep(span: Span, scope: Scope) -> None:
+    """PostgreSQL's VACUUM, LOCK and their like move no rows, but fail without their tables."""
+    span.take(UPKEEP)
+    for entry in span.split() if scope.context.traits.psql else ():
+        scope.context.catalog.table(entry.take_name())
+
+
+def statistics(span: Span, scope: Scope) -> None:
+    table = scope.context.catalog.table(span.after("FROM").take_name())
+    fragments.mention(span.after("ON").before("FROM"), table, scope)
 
 
 def policy(span: Span, scope: Scope) -> None:

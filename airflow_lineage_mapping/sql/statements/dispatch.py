@@ -303,6 +303,8 @@ _HANDLERS: list[tuple[str, Callable[[Span, Scope], Outcome]]] = [
     (definitions.SYNONYM, definitions.synonym),
     (definitions.COMMENT, _if_named(definitions.comment)),
     (f"{definitions.INDEX}|{definitions.ANALYZE}", _if_named(definitions.index)),
+    (definitions.STATISTICS, _if_named(definitions.statistics)),
+    (definitions.UPKEEP, _if_named(definitions.upkeep)),
     (definitions.POLICY, _if_named(definitions.policy)),
     (definitions.GRANT, _if_named(definitions.grant)),
     ("CALL", routines.call),

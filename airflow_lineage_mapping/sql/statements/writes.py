@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from airflow_lineage_mapping.sql.flow import (
+    NOTHING,
     Column,
     Flow,
     Gap,
@@ -20,8 +21,9 @@ from airflow_lineage_mapping.sql.flow import (
 )
 from airflow_lineage_mapping.sql.limits import MAX_CALL_DEPTH, OverLimit
 from airflow_lineage_mapping.sql.query.scope import Scope
-from airflow_lineage_mapping.sql.statements import triggers, views
+from airflow_lineage_mapping.sql.statements import fragments, triggers, views
 from airflow_lineage_mapping.sql.tables import Table
+from airflow_lineage_mapping.sql.text.lexer import read_script
 
 
 def write(
@@ -42,6 +44,8 @@ def write(
             message = f"The table that a write to the view {table.name} changes is not known."
             context.report(message, "statement", "unknown_view")
         table.write(items, rows, place, only=only)
+        if items and table.generated and table.is_temporary:
+            _generate(table, scope)
         for trigger in fired:
             triggers.run(trigger, table, scope)
         if table.parent is None:
@@ -50,6 +54,17 @@ def write(
         items, rows = _stored_values(table, table.parent, items, scope), table.read().rows
         table, only, is_above = table.parent, False, True
     raise OverLimit(f"Views or partitions are nested more than {MAX_CALL_DEPTH} levels deep.")
+
+
+def _generate(table: Table, outer: Scope) -> None:
+    """Fill generated columns. Those of a lasting table are traced from its definition."""
+    context = outer.context
+    for name, _, _, formula in table.declared.values():
+        if formula:
+            scope = outer.child()
+            scope.add(table.read())
+            value = read_script(formula, context.traits, context.deadline).cut()
+            table.write([Column(name, fragments.value(value, scope))], NOTHING, context.place)
 
 
 def _stored_values(
