@@ -9,7 +9,7 @@ from airflow_lineage_mapping.definitions.scan.engines import queries_of
 from airflow_lineage_mapping.sql import dialect_for
 
 WIDTHS = {"session": 2, "schemas": 1, "search_paths": 2, "relations": 7, "locations": 3}
-WIDTHS |= {"views": 3, "columns": 5, "routines": 5, "triggers": 4, "built_ins": 1}
+WIDTHS |= {"views": 3, "columns": 5, "routines": 5, "triggers": 4, "formulas": 4, "built_ins": 1}
 
 
 @pytest.mark.parametrize(
