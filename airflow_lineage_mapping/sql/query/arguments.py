@@ -23,6 +23,7 @@ from airflow_lineage_mapping.sql.query.functions import (
     effect,
     function_name,
     is_keyword,
+    may_be_unit,
     steering,
 )
 from airflow_lineage_mapping.sql.query.named_sources import dictionary_value
@@ -44,6 +45,9 @@ def function(walk: Walk, node: exp.Expr, how: int) -> None:
     if COUNTS.fullmatch(name) and is_star(node.this if isinstance(node.this, exp.Expr) else node):
         return
     how = THEN[how][effect(name, isinstance(node, exp.AggFunc))]
+    unit = node.args.get("unit")  # sqlglot makes a keyword of the column in date_trunc(grain, at)
+    if type(unit) in (exp.Var, exp.Literal):
+        _unit(walk, node.text("unit"), how)
     arguments = node.args.get("params") or node.expressions
     if not isinstance(node.this, str) and name not in ("decodecase", "grouping", "groupingid"):
         walk.operator(node, how)
@@ -53,6 +57,11 @@ def function(walk: Walk, node: exp.Expr, how: int) -> None:
         counts_rows = is_star(argument) and COUNTS.fullmatch(name)
         if not counts_rows and not is_keyword(argument, index, name):
             walk.push((argument,), how, CONDITIONAL if index in steers else IDENTITY)
+
+
+def _unit(walk: Walk, word: str, how: int) -> None:
+    if not may_be_unit(word) and walk.scope.known(word):
+        walk.parts.append((how, walk.scope.resolve([word])))
 
 
 def _unparsed(walk: Walk, call: exp.Expr, how: int) -> None:

@@ -34,17 +34,19 @@ METHODS = re.compile(
 )
 _DATE_PARTS = (
     r"(?:year|quarter|month|week|day|hour|minute|(?:milli|micro|nano)?second|epoch\w*)s?|iso_?\w+"
-    r"|sql_tsi_\w+"
+    r"|sql_tsi_\w+|decades?|centur(?:y|ies)|millenni(?:um|a)"
     r"|weekday|dayof\w+|do[wy]|tzoffset|yy|yyyy|qq|mm|dd|dy|dw|wk|ww|hh|mi|ss|ms|mcs|ns"
 )
+_ON_DATES = "(?:date|datetime|timestamp)"
 # By function: the place of an argument that may be a keyword, and the keywords.
 _KEYWORDS = [
     (r"identity|getformat|xmlelement", 0, r".*"),
     (r"isjson", 1, r"array|object|value|scalar"),
     (r"normalize\w*", 1, r"nfk?[cd]"),
-    (r"trunc", 1, _DATE_PARTS),
+    (rf"{_ON_DATES}?trunc", 1, _DATE_PARTS),
     (r"pgdatepart", 0, r".*"),
-    (r".*(?:date|time).*", None, _DATE_PARTS),
+    (rf"{_ON_DATES}(?:add|sub|diff|diffbig|part|name|trunc|bucket)|timeadd", 0, _DATE_PARTS),
+    (rf"{_ON_DATES}(?:add|sub|diff)", 2, _DATE_PARTS),
 ]
 
 
@@ -82,11 +84,16 @@ def is_keyword(argument: exp.Expr, index: int, function: str) -> bool:
     if type(argument) is not exp.Column or argument.args.get("table"):
         return False
     return any(
-        place in (None, index) and re.fullmatch(keywords, argument.name.lower())
+        place == index and re.fullmatch(keywords, argument.name.lower())
         for place, keywords in _keywords_of(function)
     )
 
 
+def may_be_unit(word: str) -> bool:
+    """Engines have many short forms, such as ``n`` for a minute."""
+    return len(word) < 4 or re.fullmatch(_DATE_PARTS, word.lower()) is not None
+
+
 @lru_cache(maxsize=1000)
-def _keywords_of(function: str) -> list[tuple[int | None, str]]:
+def _keywords_of(function: str) -> list[tuple[int, str]]:
     return [(place, words) for name, place, words in _KEYWORDS if re.fullmatch(name, function)]
