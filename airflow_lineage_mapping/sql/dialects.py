@@ -113,6 +113,8 @@ class Traits:
     implied_names: bool = False
     #: ``CAST(x AS int)`` is named x.
     cast_names: bool = False
+    #: ``a -> b`` may be a lambda. Otherwise it always takes a part of a JSON value.
+    lambdas: bool = True
     #: ``a.lower()`` is ``lower(a)``.
     chained_calls: bool = False
     #: ``explode(a)`` in a select list makes columns, and those of VALUES are col1, col2.
@@ -169,6 +171,7 @@ _POSTGRES = Traits(
     forward_ctes="recursive",
     row_values=True,
     implied_names=True,
+    lambdas=False,
     pseudo_columns="ctid xmin xmax tableoid user found sqlerrm sqlstate",
     short_inserts=True,
     select_into=True,
@@ -366,6 +369,7 @@ DIALECTS = {
         forward_ctes="always",
         temp_schema=True,
         join_keys="in place",
+        lambdas=False,
         pseudo_columns="rowid _rowid_",
     ),
     "teradata": Traits(

@@ -208,7 +208,7 @@ def each(walk: Walk, node: exp.Expr, how: int) -> None:
 def bound(walk: Walk, node: exp.Expr, how: int) -> None:
     """``x -> x + tax`` and ``[x + tax FOR x IN prices]``: x is no column."""
     names = node.expressions or [node.expression, node.args.get("position")]
-    if _is_json_arrow(node):
+    if not walk.scope.context.traits.lambdas or _is_json_arrow(node):
         doc = walk.scope.resolve([walk.scope.context.name_of(names[0])])
         is_key = node.this.is_string and doc.shape() is not None
         walk.parts.append((how, doc.field(node.this.name.removeprefix("$.")) if is_key else doc))

@@ -142,6 +142,7 @@ class Scope:
         if (
             last in _NO_COLUMNS
             or last in context.pseudo_columns
+            or (context.traits.struct_paths and first in context.pseudo_columns)
             or path[0].lower().startswith(BOUND)
         ):
             return NOTHING, len(path)

@@ -41,6 +41,7 @@ from airflow_lineage_mapping.sql.query.table_functions import alias_columns
 
 _KEYED_CLAUSES = [(SORT, key) for key in ("order", "sort", "cluster", "distribute")]
 _KEYED_CLAUSES.append((GROUP_BY, "limit"))  # ClickHouse's LIMIT 1 BY key
+_GROUPING_SETS = {exp.Rollup, exp.Cube, exp.GroupingSets, exp.Tuple, exp.Paren}
 
 
 def read_query(
@@ -202,6 +203,13 @@ def _key(node: exp.Expr, items: list[Item], scope: Scope) -> Flow:
 
 def _group(clause: exp.Expr, select: exp.Expr, items: list[Item], scope: Scope) -> None:
     keys = [_key(node, items, scope) for node in clause.iter_expressions()]
+    sets = [node for node in clause.iter_expressions() if type(node) in _GROUPING_SETS]
+    while sets:
+        for member in sets.pop().iter_expressions():
+            if type(member) in _GROUPING_SETS:
+                sets.append(member)
+            elif type(member) is exp.Literal:
+                keys.append(_key(member, items, scope))
     if clause.args.get("all") and not keys:
         if len(items) == len(select.expressions):
             pairs = zip(items, select.expressions, strict=True)
