@@ -15,6 +15,8 @@ EXPRESSIONS = {
     "an aggregate that sqlglot does not know": ("duckdb", "product(a)", "a:AGGREGATION"),
     "a count hides its values": ("postgres", "count(DISTINCT a)", "a:AGGREGATION!"),
     "a hash": ("snowflake", "sha2(a)", "a:TRANSFORMATION!"),
+    "a geohash hides nothing": ("snowflake", "st_geohash(a)", "a:TRANSFORMATION"),
+    "a name that only begins like a count": ("spark", "unique_key(a)", "a:TRANSFORMATION"),
     "a checksum": ("tsql", "binary_checksum(a)", "a:TRANSFORMATION!"),
     "a hash within a function": ("bigquery", "to_hex(sha256(a))", "a:TRANSFORMATION!"),
     "a hash beside the plain value": ("postgres", "md5(a) || a", "a:TRANSFORMATION"),

@@ -11,10 +11,10 @@ from airflow_lineage_mapping.sql.flow import AGGREGATION, MASKED, TRANSFORMATION
 
 # The names of functions, and of sqlglot's classes for them, in lower case without underscores.
 _MASKING = re.compile(
-    r"md5\w*|sha\d*(?:digest|hex|binary)?|crc32|\w*hash\w*|farmfingerprint|digest|hmac|crypt"
-    r"|\w*encrypt\w*|mask\w*|\w*checksum\w*|murmur\w*|funcsha1"
+    r"md5\w*|sha\d*(?:digest|hex|binary)?|crc32|(?!\w*geohash)\w*hash\w*|farmfingerprint|digest"
+    r"|hmac|crypt|\w*encrypt\w*|mask\w*|\w*checksum\w*|murmur\w*|funcsha1"
 )
-COUNTS = re.compile(r"count(?:if|big)?|approx(?:count)?distinct|uniq\w*|hll")
+COUNTS = re.compile(r"count(?:if|big)?|approx(?:count)?distinct|uniq(?!ue)\w*|hll")
 # These pick one row's value; sqlglot files them with the aggregates.
 _ONE_ROW = {"lag", "lead", "firstvalue", "lastvalue", "nthvalue", "ntile"}
 # Those that sqlglot does not know as aggregates.
