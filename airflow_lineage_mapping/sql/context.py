@@ -25,6 +25,7 @@ from airflow_lineage_mapping.sql.result import (
 from airflow_lineage_mapping.sql.tables import Table
 from airflow_lineage_mapping.sql.text.span import Name
 from airflow_lineage_mapping.sql.uses import Usage
+from airflow_lineage_mapping.sql.wording import ItemText, is_item
 
 if TYPE_CHECKING:
     from airflow_lineage_mapping.sql.query.scope import Scope
@@ -104,7 +105,8 @@ class Context:
         """An expression keeps its statement's whole tree, which is far larger than its text."""
         for flow in self._described:
             if isinstance(flow.node, exp.Expr):
-                flow.node = self.grammar.describe(flow.node)
+                text = self.grammar.describe(flow.node)
+                flow.node = ItemText(text) if is_item(flow.node) else text
         self._described.clear()
 
     def gap(self, message: str) -> Gap:

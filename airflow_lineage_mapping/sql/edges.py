@@ -29,6 +29,7 @@ from airflow_lineage_mapping.sql.flow import (
 from airflow_lineage_mapping.sql.limits import Deadline, Exhausted
 from airflow_lineage_mapping.sql.result import Edge, Result, ResultColumn, SqlProblem
 from airflow_lineage_mapping.sql.tables import Load, Table
+from airflow_lineage_mapping.sql.wording import is_item
 
 _SUBTYPES = ["IDENTITY", "TRANSFORMATION", "AGGREGATION", ""] * 2
 _SUBTYPES += ["CONDITIONAL", "WINDOW", "JOIN", "FILTER", "GROUP_BY", "SORT", "UNKNOWN_COLUMN"]
@@ -149,10 +150,12 @@ class Edges:
         if len(way) == 1:
             return self._describe(way[0])
         text = ""
-        for step in map(self._describe, way):
+        for node in way:
+            step = self._describe(node)
             if text and len(text) + len(step) + 4 > limits.MAX_DESCRIPTION_CHARS:
                 break
-            if step not in text:  # a subquery's text holds its own steps
+            # The text of a subquery or a struct holds its own steps.
+            if step not in text or (step and is_item(node)):
                 text = f"{text} <- {step}" if text else step
         return text
 

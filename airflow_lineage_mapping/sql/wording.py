@@ -1,4 +1,4 @@
-"""Write the commonest expressions, such as ``a.x = b.y``, faster than sqlglot's generator."""
+"""Describe expressions: the commonest, such as ``a.x = b.y``, faster than sqlglot's generator."""
 
 from __future__ import annotations
 
@@ -16,6 +16,25 @@ _FUNCTIONS = (exp.Sum, exp.Avg, exp.Min, exp.Max, exp.Count, exp.Abs, exp.Coales
 
 class _NotPlain(Exception):
     pass
+
+
+class ItemText(str):
+    """The text of a whole select item, once its tree is let go."""
+
+
+def is_item(node: exp.Expr | str) -> bool:
+    """Whether it is a whole select item that lies within no other."""
+    if isinstance(node, str):
+        return type(node) is ItemText
+    while isinstance(outer := node.parent, exp.Alias | exp.Paren):
+        node = outer
+    if type(outer) is not exp.Select:
+        return False
+    while outer.parent:
+        if outer.arg_key == "expressions" and type(outer.parent) is exp.Select:
+            return False
+        outer = outer.parent
+    return True
 
 
 def plain_sql(node: exp.Expr) -> str | None:

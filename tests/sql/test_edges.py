@@ -61,6 +61,11 @@ DESCRIPTIONS = {
         "SELECT -n AS x FROM (SELECT a * 2 AS n FROM s) q",
         "-n <- a * 2",
     ),
+    "a step that reads like a part of another": (
+        "SELECT sum(a) * 2 AS x FROM (SELECT sum(a) AS a FROM s) q",
+        "SUM(a) * 2 <- SUM(a)",
+    ),
+    "a subquery's steps once": ("SELECT -(SELECT a * 2 FROM s) AS x", "-(SELECT a * 2 FROM s)"),
     "only the test that concerns it": ("SELECT 1 AS x FROM s WHERE a > 1 AND 2 > 1", "a > 1"),
     "an equation": ("SELECT 1 AS x FROM s WHERE s.a=a", "s.a = a"),
     "a sum": ("SELECT sum(a*2) AS x FROM s", "SUM(a * 2)"),
@@ -95,6 +100,13 @@ def test_query(query, expected):
 def test_description(query, expected):
     [edge] = lineage(f"CREATE VIEW w AS {query}").edges
     assert edge.description == expected
+
+
+def test_steps_outlive_their_trees(monkeypatch):
+    monkeypatch.setattr("airflow_lineage_mapping.sql.script._MAX_UNCOLLECTED", -1)
+    first = "CREATE TEMP TABLE m AS SELECT a + 1 AS data FROM s"
+    [edge] = lineage(f"{first}; CREATE VIEW w AS SELECT data + 1 AS x FROM m").edges
+    assert edge.description == "data + 1 <- a + 1"
 
 
 def test_a_long_description_is_cut_short():
