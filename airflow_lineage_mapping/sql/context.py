@@ -57,6 +57,8 @@ class Context:
         self.cursors: dict[str, Relation] = {}
         #: Variables that hold a known string, and prepared statements.
         self.strings: dict[str, str] = {}
+        #: Variables whose value has not been used as a string yet.
+        self.unused: set[str] = set()
 
         #: The code that is running, from the script itself to the innermost call.
         self.calls: list[Body] = []

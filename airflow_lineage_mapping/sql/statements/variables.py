@@ -56,6 +56,7 @@ def text_of(span: Span, scope: Scope) -> str | None:
     texts = []
     for piece in pieces:
         name = piece.mask.lower().removeprefix(BOUND).replace("$", "@", 1)
+        scope.context.unused.discard(name)
         is_call = len(pieces) > 1 and piece.mask.endswith(")")
         texts.append(
             text_of(piece, scope) if is_call else scope.context.strings.get(name, piece.string())
@@ -149,14 +150,18 @@ def _without_gaps(flow: Flow) -> Flow:
 
 
 def assign(target: Span, value: Span, scope: Scope, prefix: str = "") -> None:
-    strings, name = scope.context.strings, prefix + key(target.cut())
+    context, name = scope.context, prefix + key(target.cut())
     text = text_of(value, scope)
-    scope.context.variables.setdefault(name, NOTHING)
+    if context.branch and name in context.unused and text != context.strings.get(name):
+        text = None  # it depends on the branch
+    if value and text != "" and value.mask != "NULL":
+        context.unused.add(name)
+    context.variables.setdefault(name, NOTHING)
     _store(target, value_of(value, scope), scope, prefix)
     if text is None:
-        strings.pop(name, None)
+        context.strings.pop(name, None)
     else:
-        strings[name] = text
+        context.strings[name] = text
 
 
 def assignment(span: Span, scope: Scope, prefix: str = "") -> None:
@@ -211,6 +216,7 @@ def declare(span: Span, scope: Scope) -> None:
         elif entry:  # otherwise it shares the next one's type and value
             for name in names:
                 context.variables.pop(name, None)
+                context.unused.discard(name)
                 assign(_named(name), entry.after("DEFAULT|:?="), scope)
             names = []
 
