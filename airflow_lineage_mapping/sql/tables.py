@@ -245,6 +245,10 @@ class Table:
         if not keep:
             self.empty()
 
+    def clear_column(self, name: str) -> None:
+        if content := self.content:
+            self.hold(replace(content, columns={**content.columns, name: NOTHING}))
+
     def rename_column(self, old: str, new: str) -> None:
         old = self.spell(old)
         self.loads = [

@@ -221,6 +221,7 @@ def _change_column(verb: str, entry: Span, table: Table, scope: Scope) -> None:
     layout = table.layout
     if verb == "DROP":
         layout = others
+        table.clear_column(name)
         _note(table, name, "drop", None, scope)
     elif entry.find("FIRST"):
         layout = [name, *others]

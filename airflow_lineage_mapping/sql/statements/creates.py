@@ -195,7 +195,7 @@ def has_no_rows(query: Span) -> bool:
     is_empty = query.starts("SELECT TOP 0") or query.cut(max(len(query.mask) - 100, 0)).find(
         _NO_ROWS
     )
-    return bool(is_empty) and not query.find("UNION")
+    return bool(is_empty) and not query.find("UNION|(?:EXCEPT|MINUS)(?: ALL| DISTINCT)? SELECT")
 
 
 def _head_and_query(span: Span) -> tuple[Span, Span]:
