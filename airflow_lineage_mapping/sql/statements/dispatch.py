@@ -43,7 +43,7 @@ _WRITING_CTE = rf"AS (?:MATERIALIZED )?\( {_WRITE}"
 _AFTER_INTO = r"FROM|WHERE|UNION|GROUP BY|ORDER BY|LIMIT|FOR UPDATE"
 # Statements that move no rows.
 _HARMLESS = (
-    r"CREATE|ALTER|DROP|BEGIN|START|COMMIT|ROLLBACK|ABORT|END|SAVEPOINT|SAVE|RELEASE|BT|ET|GRANT"
+    r"DROP|BEGIN|START|COMMIT|ROLLBACK|ABORT|END|SAVEPOINT|SAVE|RELEASE|BT|ET|GRANT"
     r"|REVOKE|DENY|COMMENT|ANALY[SZ]E|VACUUM|OPTIMIZE|REINDEX|CLUSTER|CHECKPOINT|COLLECT|COMPUTE"
     r"|INVALIDATE|REFRESH|MSCK|REPAIR|FSCK|REORG|UNCACHE|CLEAR|FLUSH|SYSTEM|SHOW|DESC|DESCRIBE|HELP"
     r"|EXPLAIN|LIST|LS|PUT|GET|REMOVE|RM|PRAGMA|INSTALL|LOAD|FORCE|DETACH|ADD|LOCK|UNLOCK|NOTIFY"
@@ -72,7 +72,7 @@ def run_statement(span: Span, scope: Scope) -> Outcome:
         and scope.context.traits.declare_section == "anywhere"
     ):
         return routines.call(span, scope)  # PL/SQL calls a procedure by its name alone
-    raise Unreadable(f"The statement '{' '.join(span.text[:40].split())}' is not understood.")
+    raise _not_understood(span)
 
 
 def _chain(span: Span, outer: Scope) -> Outcome:
@@ -263,6 +263,24 @@ def _mutate(span: Span, scope: Scope) -> None:
         changes.delete(verb + table + span, scope)
 
 
+def _explain(span: Span, scope: Scope) -> Outcome:
+    """``EXPLAIN (ANALYZE, BUFFERS)`` runs its statement."""
+    span.take("EXPLAIN")
+    runs = span.take_group().find("ANALY[SZ]E(?! (?:FALSE|OFF|0))")
+    return run_statement(span, scope) if runs else None
+
+
+def _other_object(span: Span, scope: Scope) -> None:
+    """An object of a kind that is not known moves no rows, unless a query or a copy fills it."""
+    is_copy = span.starts(r"(?:\w++ ){1,4}(?:SCHEMA|DATABASE)") and span.find("CLONE|SWAP WITH")
+    if is_copy or span.after("AS|MODIFY QUERY").unwrapped().starts("SELECT|SEL|WITH"):
+        raise _not_understood(span)
+
+
+def _not_understood(span: Span) -> Unreadable:
+    return Unreadable(f"The statement '{' '.join(span.text[:40].split())}' is not understood.")
+
+
 def _nothing(span: Span, scope: Scope) -> None:
     return None
 
@@ -281,6 +299,7 @@ _HANDLERS: list[tuple[str, Callable[[Span, Scope], Outcome]]] = [
     (rf"ALTER {alters.KIND} (?:IF EXISTS )?{NAME} OWNER TO {WORD} \Z", _nothing),
     (views.REFRESH, views.refresh),
     (rf"{_MUTATED} {NAME} (?:{alters.CLUSTER} )?(?:{_MUTATION})", _mutate),
+    (rf"{_MUTATED} {NAME} (?:{alters.CLUSTER} )?MODIFY QUERY (?:SELECT|WITH)", _other_object),
     (f"ALTER {alters.KIND}", alters.alter),
     (f"DROP {alters.KIND}(?! FUNCTION)", alters.drop),
     ("TRUNCATE", alters.truncate),
@@ -318,6 +337,9 @@ _HANDLERS: list[tuple[str, Callable[[Span, Scope], Outcome]]] = [
     ("RETURN QUERY", _return_query),
     ("RETURN|PIPE ROW", variables.return_),
     ("ASSERT|EXIT|CONTINUE", _test),
+    (f"EXPLAIN {GROUP}", _explain),
+    (pipelines.PIPE, pipelines.pipe),
+    ("CREATE|ALTER", _other_object),
     (_HARMLESS, _nothing),
     (variables.ASSIGNMENT, variables.assignment),
 ]

@@ -1,4 +1,4 @@
-"""Objects that the engine fills by itself: ClickHouse's dictionaries and Databricks' flows."""
+"""Objects that the engine fills by itself: dictionaries, flows and pipes."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from airflow_lineage_mapping.sql.calls import Body
 from airflow_lineage_mapping.sql.flow import FILTER, JOIN, SORT, Column, Item
 from airflow_lineage_mapping.sql.limits import Unreadable
 from airflow_lineage_mapping.sql.query.scope import Scope
-from airflow_lineage_mapping.sql.statements import creates, fragments, inserts
+from airflow_lineage_mapping.sql.statements import creates, files, fragments, inserts
 from airflow_lineage_mapping.sql.statements.assignments import by_name
 from airflow_lineage_mapping.sql.text.span import (
     STRING,
@@ -16,6 +16,7 @@ from airflow_lineage_mapping.sql.text.span import (
 )
 
 DICTIONARY = r"(?:CREATE|REPLACE)(?: OR REPLACE)? DICTIONARY(?: IF NOT EXISTS)?"
+PIPE = r"CREATE(?: OR REPLACE)? PIPE"
 _CHANGES = r"(?:APPLY CHANGES|AUTO CDC)(?: ONCE)? INTO"
 FLOW = rf"CREATE(?: OR REFRESH)? FLOW|{_CHANGES}"
 _CLAUSES = (
@@ -54,6 +55,10 @@ def dictionary(span: Span, scope: Scope) -> None:
     ]
     table.write(items, rows.rows, context.place)
     context.note_reads(rows.rows)
+
+
+def pipe(span: Span, scope: Scope) -> None:
+    files.copy(span.after("AS").unwrapped(), scope)
 
 
 def flow(span: Span, scope: Scope) -> None:
