@@ -11,14 +11,16 @@ _MANY = 20_000
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
-    was_enabled = gc.isenabled()
+    if not gc.isenabled():
+        # Another thread may end its pause at any moment, so the switch is left alone.
+        yield
+        return
     gc.disable()
     try:
         yield
     finally:
-        if was_enabled:
-            if gc.get_count()[0] > max(_MANY, gc.get_threshold()[0]):
-                # A collection is due. What is left of an import or a large file stays, so
-                # one walk can do for two generations.
-                gc.collect(1)
-            gc.enable()
+        if gc.get_count()[0] > max(_MANY, gc.get_threshold()[0]):
+            # A collection is due. What is left of an import or a large file stays, so
+            # one walk can do for two generations.
+            gc.collect(1)
+        gc.enable()

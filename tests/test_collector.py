@@ -17,3 +17,17 @@ def test_the_collector_is_left_as_it_was_found_even_after_an_error(enabled):
         assert gc.isenabled() == enabled
     finally:
         gc.enable()
+
+
+def test_a_pause_that_another_thread_ends_meanwhile_leaves_the_collector_on(monkeypatch):
+    def paused_until_now():
+        gc.enable()
+        return False
+
+    with monkeypatch.context() as patch:
+        patch.setattr(gc, "isenabled", paused_until_now)
+        with collector_paused():
+            pass
+    is_enabled = gc.isenabled()
+    gc.enable()
+    assert is_enabled
