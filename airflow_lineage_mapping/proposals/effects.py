@@ -105,8 +105,8 @@ class Effects:
 
 
 def _is_own(table: KnownTable, column: str | None, reading: Reading) -> bool:
-    """Whether the column exists only from an earlier statement of the script."""
-    if column is None or column.lower() in map(str.lower, table.columns):
+    """Whether the column surely exists only from an earlier statement of the script."""
+    if column is None or not table.complete or column.lower() in map(str.lower, table.columns):
         return False
     return (split_name(table.name)[-1].lower(), column.lower()) in reading.screening.added
 

@@ -22,12 +22,13 @@ from airflow_lineage_mapping.queries.verdicts import AffectedJob, KnownTable
 
 MAX_CHARACTERS = 10 * 1024**2
 # Of dbmate, goose, sql-migrate, node-pg-migrate, Play and MyBatis.
+_MARK = r"^(?:--|#)[ -]*(?:(?:migrate:|\+goose +|\+migrate +){0}\b|!{0}s\b|{0} migration\W*$)"
 _ROLLBACK = re.compile(
-    r"^(?:--|#)[ -]*(?:migrate:down|\+goose +down|\+migrate +down|down migration|!downs|//@undo)\b",
-    re.IGNORECASE | re.MULTILINE,
+    rf"(?:{_MARK.format('down')}|^--[ -]*//@undo\b).*?(?={_MARK.format('up')}|\Z)",
+    re.IGNORECASE | re.MULTILINE | re.DOTALL,
 )
 # The way back as a file of its own: 001.down.sql, down.sql, and Flyway's U1__name.sql.
-_ROLLBACK_FILE = re.compile(r"(?:(?:^|[/._])down|(?:^|/)U[\d._]+__[^/]*)\.sql$")
+_ROLLBACK_FILE = re.compile(r"(?:(?:^|[/.])down|(?:^|/)U[\d._]+__[^/]*)\.sql$")
 _VERSION = re.compile(r"V?\d+(?:[._]\d+)*")
 _AS_SQL = "give its SQL, from `alembic upgrade FROM:TO --sql` or `manage.py sqlmigrate APP NAME`."
 
@@ -55,9 +56,17 @@ def read_migrations(paths: Iterable[Path], encoding: str) -> list[Migration]:
         if not found:
             refuse(Problem("There is no SQL here.", "give .sql files or their folder.", str(path)))
         migrations += found
-    forward = [one for one in migrations if not _ROLLBACK_FILE.search(one.name)] or migrations
+    names = {one.name for one in migrations}
+    forward = [one for one in migrations if not _is_rollback(one.name, names)] or migrations
     # A shell puts V10 before V9.
     return sorted(forward, key=_version) if all(map(_version, forward)) else forward
+
+
+def _is_rollback(name: str, names: set[str]) -> bool:
+    """``7_tear_down.sql`` is a migration like any other, unless ``7_tear_up.sql`` is there too."""
+    stem = name.removesuffix("_down.sql")
+    has_twin = stem != name and not names.isdisjoint((f"{stem}_up.sql", f"{stem}.sql"))
+    return has_twin or bool(_ROLLBACK_FILE.search(name))
 
 
 def _version(migration: Migration) -> list[int]:
@@ -115,5 +124,5 @@ def _add_routine(effects: Effects, ask: Ask, origin: str, routine: str, *, is_go
 
 
 def _without_rollback(sql: str) -> str:
-    """Some tools keep the way back in the same file, under a comment."""
-    return _ROLLBACK.split(sql, maxsplit=1)[0]
+    """Some tools keep the way back in the same file, under a comment. Line numbers stay."""
+    return _ROLLBACK.sub(lambda found: "\n" * found[0].count("\n"), sql)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
@@ -19,6 +19,12 @@ Verdict = Literal["safe", "breaks", "unknown"]
 #: The kinds of job that stand for the definition of the table whose name they have.
 DEFINED_BY_DATABASE = ("VIEW", "MATERIALIZED_VIEW", "SYNONYM", "PARTITION")
 _SENTENCE_END = re.compile(r"(?<=\.) ")
+_QUOTES = str.maketrans("", "", '"`[]')
+_ADDS_ROWS = re.compile(
+    r"\b(?:INSERT(?:\s+\w+)?\s+INTO|COPY(?:\s+INTO)?)\s+([^\s(]+)"
+    r"(?:\s*\(((?:\s*\w+\s*,)*\s*\w+\s*)\))?",
+    re.IGNORECASE,
+)
 
 
 class KnownTable(Struct, frozen=True):
@@ -156,13 +162,23 @@ def _leaves_unfilled(
     use: ColumnUse | None, sql: str | None, change: SchemaChange
 ) -> Finding | None:
     """For a job that writes the table. Only its SQL can tell whether it adds rows."""
-    if use and _has(use.named, change.column or ""):
-        return None
-    table = re.escape(split_name(change.name)[-1])
-    adds_rows = rf"\b(?:INSERT(?:\s+\w+)?\s+INTO|COPY(?:\s+INTO)?)\s+(?:\S+\.)?\W?{table}\b"
-    if use and not (use.partial or use.star) and re.search(adds_rows, sql or "", re.IGNORECASE):
-        return Finding(True, f"It adds rows without {change.subject}.")
+    column, listed = change.column or "", list(_inserted_columns(sql or "", change.name))
+    breaks = Finding(True, f"It adds rows without {change.subject}.")
+    if use and _has(use.named, column):
+        # It may be named by another statement, such as a later UPDATE.
+        return breaks if any(names and not _has(names, column) for names in listed) else None
+    if use and not (use.partial or use.star) and listed:
+        return breaks
     return Finding(False, f"It fails if it adds rows without {change.subject}.")
+
+
+def _inserted_columns(sql: str, table: str) -> Iterator[list[str]]:
+    """The column list of each statement that adds rows to the table. It is empty if it has none."""
+    known = f".{table.translate(_QUOTES).lower()}"
+    for name, listed in _ADDS_ROWS.findall(sql.translate(_QUOTES).lower()):
+        # Either may leave out the first parts.
+        if known.endswith(f".{name}") or name.endswith(known):
+            yield [one.strip() for one in listed.split(",") if one]
 
 
 def judge(

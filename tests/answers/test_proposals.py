@@ -6,6 +6,8 @@ from airflow_lineage_mapping.client import LineageClient
 from airflow_lineage_mapping.definitions.record import Kind
 from tests.answers.support import outcome
 from tests.ingest.support import routine, table, view
+from tests.store.support import event
+from tests.support.events import dataset
 
 LOAD = "INSERT INTO mart.sales (id, net) SELECT id, amount FROM raw.orders WHERE day = '2027-01-01'"
 REPORT = "SELECT sum(net) FROM mart.sales"
@@ -131,6 +133,14 @@ MIGRATIONS = {
         "DROP TABLE mart.sales;\n-- Down Migration\nCREATE TABLE mart.sales (id int, net int)",
         breaks("shop.load", "shop.report"),
     ),
+    "a comment that only speaks of the way back": (
+        "-- Down migration is not possible.\nALTER TABLE raw.orders DROP amount",
+        breaks("shop.load"),
+    ),
+    "the way back before the way forward": (
+        "-- +migrate Down\nDROP TABLE mart.sales;\n-- +migrate Up\nDROP SCHEMA raw;",
+        doubts("m.sql:4"),
+    ),
     "the way back in the same file": (
         "-- migrate:up\nALTER TABLE raw.orders DROP amount;\n"
         "-- migrate:down\nALTER TABLE raw.orders ADD amount int;",
@@ -165,6 +175,48 @@ def test_files_run_in_the_order_of_their_versions_without_the_way_back(shop, com
     for name, sql in scripts.items():
         (shop.folder / name).write_text(sql)
     assert command("impact", "--sql", *(shop.folder / name for name in scripts)).code == 1
+
+
+@pytest.mark.parametrize(
+    ("other", "code"), [("1_other.sql", 1), ("2_trim_up.sql", 0), ("2_trim.sql", 0)]
+)
+def test_a_name_that_ends_in_down_is_the_way_back_only_beside_its_twin(shop, command, other, code):
+    (forward := shop.folder / other).write_text("CREATE INDEX i ON raw.orders (day)")
+    (down := shop.folder / "2_trim_down.sql").write_text("ALTER TABLE raw.orders DROP amount")
+    assert command("impact", "--sql", forward, down).code == code
+
+
+@pytest.mark.parametrize(
+    "actions", ["DROP c, ADD c text", "RENAME c TO old", "ADD IF NOT EXISTS c int, DROP c"]
+)
+def test_a_column_that_a_script_adds_may_have_been_in_an_unscanned_table(dw, actions):
+    dw.take(event("python", "COMPLETE", 1, inputs=[dataset("dw.raw.orders")]))
+    script = f"ALTER TABLE raw.orders {actions}; ALTER TABLE raw.orders ADD IF NOT EXISTS c text"
+    assert outcome(LineageClient(dw.ask.get).impact_of_changes(sql=script)) == doubts("python")
+
+
+FILLED_LATER = {
+    "by an update": ("INSERT INTO mart.sales (id) VALUES (1); UPDATE mart.sales SET net = 0", 1),
+    "by another insert": (
+        "INSERT INTO mart.sales (id, net) VALUES (1, 1); INSERT INTO mart.sales(id) VALUES (2)",
+        1,
+    ),
+    "by each insert": ('INSERT INTO mart.sales (id, "net") VALUES (1, 1)', 0),
+    "beside a namesake": (
+        "INSERT INTO mart.sales (id, net) VALUES (1, 1); INSERT INTO raw.sales (id) VALUES (2)",
+        0,
+    ),
+    "by position": ("INSERT INTO mart.sales (SELECT id, amount FROM raw.orders)", 0),
+}
+
+
+@pytest.mark.parametrize(("sql", "broken"), FILLED_LATER.values(), ids=FILLED_LATER)
+def test_a_required_column_must_be_in_each_insert(dw, sql, broken):
+    dw.scan(table("raw.orders", "id amount"), table("mart.sales", "id net"))
+    dw.run("load", sql)
+    check = LineageClient(dw.ask.get).impact_of_changes
+    answer = check(sql="ALTER TABLE mart.sales ALTER net SET NOT NULL")
+    assert outcome(answer) == (breaks("shop.load") if broken else SAFE)
 
 
 def test_a_renamed_column_is_no_new_one(shop):
