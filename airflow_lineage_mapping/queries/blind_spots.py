@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from airflow_lineage_mapping.event.column_use import ColumnUse
 from airflow_lineage_mapping.queries.context import QueryContext
 from airflow_lineage_mapping.queries.usage import (
+    WHOLE,
     Usage,
     blind,
     columns_by_table,
@@ -41,13 +42,14 @@ def among_users(
 
 
 def _doubt(usage: Usage, table: str, columns: set[str]) -> str | None:
-    """``columns`` are those that the trail passes. Without any, it passes the table."""
+    """``columns`` are those that the trail passes. It may pass the whole table as well."""
     verb, use = "writes" if usage.writes else "reads", usage.use
-    if columns and use is None and not usage.is_traced:
+    by_column = columns != {WHOLE}
+    if by_column and use is None and not usage.is_traced:
         return f"It {verb} {table}, and has no column lineage for it."
-    if columns and use and not _may_use(use, columns):
+    if WHOLE not in columns and use and not _may_use(use, columns):
         return None
-    if gaps_of(usage.job) or (columns and use and use.partial):
+    if gaps_of(usage.job) or (by_column and use and use.partial):
         return f"It {verb} {table}, and part of its lineage is missing."
     return None
 

@@ -34,6 +34,7 @@ from airflow_lineage_mapping.store.db.tables import IS_CURRENT, datasets, jobs
 from airflow_lineage_mapping.store.read import names, walk
 from airflow_lineage_mapping.store.read.definitions import definitions_of
 from airflow_lineage_mapping.store.read.records import JOB_HEADS, load_datasets
+from airflow_lineage_mapping.store.read.viewer import EVERYONE
 
 _Change = Annotated[
     Action,
@@ -145,15 +146,20 @@ def _judge(context: QueryContext, user: Usage, asked: SchemaChange, answer: Impa
 def _follow(context: QueryContext, start: walk.Node, limit: int, answer: Impact) -> None:
     done = walk.walk(*context.scope, [start], "downstream", indirect=True, limit=limit)
     answer.downstream, answer.truncated = walk.rows_of(context.connection, done), done.truncated
-    makers = usage.load_jobs(context, {edge["job_key"] for edge in done.edges})
-    first = {edge["job_key"] for edge in done.edges if walk.end_of(edge, "source") == start}
+    edges = done.edges
+    if context.viewer.restricted:  # The verdict must not depend on who asks.
+        near = walk.walk(
+            context.connection, EVERYONE, [start], "downstream", depth=1, indirect=True
+        )
+        edges = [*edges, *near.edges]
+    first = {edge["job_key"] for edge in edges if walk.end_of(edge, "source") == start}
     named = {job.id for job in answer.jobs}
-    for key, job in makers.items():
+    for key, job in usage.load_jobs(context, {edge["job_key"] for edge in edges}).items():
         if answer.changes[0].spares(job["kind"], job["name"]):
             continue
         if key not in first:
             answer.downstream_jobs.append(affected(context, job, usage.BUILDS_ON_IT))
-        elif keys.public_id(key) not in named and answer.changes[0].action == "drop":
+        elif keys.public_id(key) not in named:
             answer.jobs.append(affected(context, job, f"It reads {answer.changes[0].subject}."))
     further = [node for node in done.depths if node != start]
     columns = usage.columns_by_table(done.depths)

@@ -41,6 +41,7 @@ OBSERVE_OR_DECLARE = (
     " airflow_lineage_mapping.declare."
 )
 BUILDS_ON_IT = "It uses something that is made from what changes."
+WHOLE = ""
 # Whoever still reads a dropped table will fail. Whoever dropped it is done with it.
 _USES = select(*(job_datasets.c[name] for name in ("job_key", "dataset_key", "writes", "use")))
 _USES = _USES.where(or_(job_datasets.c.state.is_distinct_from(DROPPED), ~job_datasets.c.writes))
@@ -163,15 +164,15 @@ def taking(nodes: Iterable[Node], readers: Iterable[Usage]) -> Iterator[Row]:
     for one in readers:
         if (wanted := columns.get(one.dataset_key)) is not None:
             use = one.use or ColumnUse()
-            if not wanted or use.star or not wanted.isdisjoint(map(str.lower, use.named)):
+            if WHOLE in wanted or use.star or not wanted.isdisjoint(map(str.lower, use.named)):
                 yield one.job
 
 
 def columns_by_table(nodes: Iterable[Node]) -> dict[int, set[str]]:
-    """In lower case. A table that is only meant as a whole has none."""
+    """In lower case, with ``WHOLE`` among them if the table itself is meant."""
     columns: dict[int, set[str]] = defaultdict(set)
     for key, column in nodes:
-        columns[key].update([column.lower()] if column else ())
+        columns[key].add(column.lower() if column else WHOLE)
     return columns
 
 

@@ -1,6 +1,7 @@
 import pytest
 
 from airflow_lineage_mapping.event.access import decode
+from airflow_lineage_mapping.event.column_use import ColumnUse, add_use
 from airflow_lineage_mapping.problems import UserError
 from airflow_lineage_mapping.queries.impact import impact
 from airflow_lineage_mapping.store.read.viewer import Viewer
@@ -124,6 +125,24 @@ def test_another_producers_edges_clear_a_column_only_if_it_reports_filters(shop)
     spark("values")
     assert outcome(shop.ask.impact("orders", "note")) == ("unknown", [], ["values"])
     assert outcome(shop.ask.impact("orders", "id")) == ("breaks", ["values", "whole"], [])
+
+
+@pytest.mark.parametrize("change", ["drop", "rename", "retype"])
+def test_an_edge_counts_though_the_job_does_not_list_its_column(shop, change):
+    read = dataset("dw.public.orders")
+    add_use(read, "inputFacets", ColumnUse(("id",)))
+    output = made("out", text="dw.public.orders.note")
+    shop.take(event("t", "COMPLETE", 1, inputs=[read], outputs=[output]))
+    assert outcome(shop.ask.impact("orders", "note", change)) == ("breaks", ["t"], [])
+    hidden = shop.seen_by(Viewer(frozenset({"shop"})))
+    shop.run("own", "SELECT id FROM orders")
+    assert outcome(hidden.impact("orders", "note", change)) == ("breaks", ["(other DAGs)"], [])
+
+
+def test_a_filter_reaches_every_reader_though_a_value_goes_to_the_same_table(shop):
+    shop.run("load", "INSERT INTO copy (id, note) SELECT id, note FROM orders WHERE note > ''")
+    shop.run("other", "SELECT id FROM copy")
+    assert names(shop.ask.impact("orders.note")["downstream_jobs"]) == ["shop.other"]
 
 
 def test_a_mistyped_column_is_never_safe(shop):
