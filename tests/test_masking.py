@@ -201,6 +201,20 @@ def test_unquoted_password_becomes_a_literal(sql):
     assert masked_sql(sql.replace("~", "hun/ter+2")) == sql.replace("~", "'***'")
 
 
+@pytest.mark.parametrize(
+    "last",
+    ["ALTER USER a IDENTIFIED BY ~ REPLACE ~", "BEGIN CONNECT a/~", "BEGIN .logon dw/a,~"],
+)
+def test_a_password_at_the_end_of_dynamic_sql_leaves_the_next_statement(last):
+    sql = f"EXECUTE IMMEDIATE '{last}'; EXECUTE IMMEDIATE 'DELETE FROM t'"
+    assert masked_sql(sql.replace("~", "hunter2")) == sql.replace("~", "''***''")
+
+
+def test_a_secret_that_is_not_utf8():
+    assert mask_text("got hun\udce9ter and hun?ter", ["hun\udce9ter"]) == "got *** and ***"
+    assert masked_sql("SELECT 'hun?ter'", ["hun\udce9ter"]) == "SELECT '***'"
+
+
 CONFS = [
     {"credentials": {"keys": ["~"]}, "day": "monday"},
     {"api_keys": "~", "DB_PASS": "~", "db_password_prod": "~", "dbPasswordProd": "~"},

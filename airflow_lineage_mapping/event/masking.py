@@ -33,6 +33,7 @@ from airflow_lineage_mapping.event.credentials import (
     may_hold_login,
 )
 from airflow_lineage_mapping.event.facets import ASSET, CONTEXT, OWN_PREFIX, TASK
+from airflow_lineage_mapping.event.serialize import serialize
 from airflow_lineage_mapping.event.sql_masking import (
     is_identifier,
     mask_sql_credentials,
@@ -96,7 +97,7 @@ def mask_event(event: Event, secrets: Collection[str] = ()) -> None:
     for key, text in error.items():
         if isinstance(text, str) and spellings and _CUT in text:
             error[key] = _EXCERPT.sub(lambda line: line[1] + _mask_ends(line[2], spellings), text)
-    found = [form for form in spellings if encode(form)[1:-1] in whole]
+    found = [form for form in map(serialize, spellings) if encode(form)[1:-1] in whole]
     masker = _Masker(event, found)
     masker.mask_inside(event, _Kind.NAME)
     masker.mask_texts()
@@ -115,8 +116,9 @@ def compile_patterns() -> None:
 
 def _spellings(secrets: Collection[str]) -> list[str]:
     """Each secret as URLs, SQL, Python and JSON write it, longest first."""
-    forms = set()
-    for secret in secrets:
+    forms = set(secrets)
+    # An event holds a secret that is not UTF-8 as the serializer leaves it.
+    for secret in map(serialize, secrets):
         forms.add(secret)
         if not secret.isalnum():
             forms |= {quote(secret, safe=""), quote_plus(secret), secret.replace("'", "''")}

@@ -61,9 +61,9 @@ _CLAUSES = (
     ("attach", r"attach\s++(?>database\s++)?+\0\s*+as\s++\w++\s++key\s*+\0"),
 )
 _LOGONS = (
-    r"\.logon\s++[\w./-]++,\s*+([^\s\0;,]++)",
-    r"connect\s++\w++/([^\s\0;@/]++)",
-    r"identified by \S++ replace ([^\s\0;]++)",
+    r"\.logon\s++[\w./-]++,\s*+([^\s\0\x01;,]++)",
+    r"connect\s++\w++/([^\s\0\x01;@/]++)",
+    r"identified by \S++ replace ([^\s\0\x01;]++)",
 )
 # The variables of psql, sqlcmd and SQL*Plus.
 _CLIENT_VARIABLES = tuple(
