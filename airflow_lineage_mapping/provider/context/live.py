@@ -7,7 +7,10 @@ nothing from it.
 
 from __future__ import annotations
 
+import json
 from typing import Any
+
+import msgspec
 
 from airflow_lineage_mapping.event.access import (
     Event,
@@ -46,7 +49,7 @@ class _Attempt:
         if name == self.job_name and self._is_same_try(event):
             found = {"task": self.task, **(self.sql.of_task(event) if self.sql else {})}
             if self.observation and is_terminal(event):
-                found[OBSERVED] = decode(encode(self.observation))
+                found[OBSERVED] = self.observation
             return found
         if job_type(event) != "QUERY" or not name.startswith(f"{self.job_name}."):
             return {}
@@ -105,7 +108,7 @@ def add_context(event: Event) -> None:
     else:
         found = _attempt.context(event) if _attempt else {}
     if found:
-        set_facet(event["run"], CONTEXT, {**run_facet(event, CONTEXT), **found})
+        set_facet(event["run"], CONTEXT, {**run_facet(event, CONTEXT), **_as_json(found)})
     amazon.fill_in_region(event)
 
 
@@ -118,6 +121,14 @@ def events_below(event: Event) -> list[Event]:
     from airflow_lineage_mapping.observe.dbt.events import take_dbt_events
 
     return take_dbt_events(event)
+
+
+def _as_json(found: Json) -> Any:
+    try:
+        return decode(encode(found))
+    except UnicodeEncodeError:  # as a file's name that is not UTF-8 gives
+        text = json.dumps(msgspec.to_builtins(found), ensure_ascii=False)
+        return decode(text.encode(errors="replace"))
 
 
 def _could_be(reported: str | None, actual: str) -> bool:
