@@ -61,6 +61,17 @@ def test_reading_a_table_sets_off_no_trigger(shop):
     assert lineage(run, shop, "SELECT id FROM t").gaps == []
 
 
+def test_one_trait_hides_no_other(shop):
+    run(shop, TRAITS["trigger"][0] + "; CREATE TABLE p (id int); ALTER TABLE t INHERIT p")
+    run(shop, "CREATE TABLE below () INHERITS (t)")
+    for use, traits in (
+        ("SELECT id FROM t", ("partition", "partitioned")),
+        (TRAITS["trigger"][1], ("partition", "partitioned", "trigger")),
+    ):
+        said = {gap.partition(",")[0].partition(".t ")[2] for gap in lineage(run, shop, use).gaps}
+        assert said == {TRAITS[trait][2] for trait in traits}
+
+
 def test_it_can_be_turned_off(shop):
     assert lineage(run, shop, BY_POSITION).edges
     found = lineage(run, shop, BY_POSITION, watched=set(task.SWITCHES) - {"lookups"})

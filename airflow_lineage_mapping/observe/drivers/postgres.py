@@ -25,15 +25,14 @@ UNION ALL SELECT 'columns', name || ARRAY(
     SELECT attname::text FROM pg_attribute
     WHERE attrelid = to_regclass(name) AND attnum > 0 AND NOT attisdropped ORDER BY attnum)
 FROM unnest(%s::text[]) AS name
-UNION ALL SELECT CASE
-    WHEN relkind IN ('v', 'm') THEN 'VIEW'
-    WHEN EXISTS (SELECT FROM pg_inherits WHERE inhrelid = c.oid) THEN 'PARTITION'
-    WHEN EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal
-        AND tgenabled IN ('O', 'A')) THEN 'TRIGGERED'
-    WHEN EXISTS (SELECT FROM pg_inherits WHERE inhparent = c.oid) THEN 'PARTITIONED'
-    END, ARRAY[nspname::text, relname::text]
-FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
-WHERE relname = ANY(%s::name[]) AND relkind IN ('r', 'p', 'f', 'v', 'm')
+UNION ALL SELECT trait, ARRAY[nspname::text, relname::text]
+FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace, LATERAL (VALUES
+    ('VIEW', relkind IN ('v', 'm')),
+    ('PARTITION', EXISTS (SELECT FROM pg_inherits WHERE inhrelid = c.oid)),
+    ('PARTITIONED', EXISTS (SELECT FROM pg_inherits WHERE inhparent = c.oid)),
+    ('TRIGGERED', EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal
+        AND tgenabled IN ('O', 'A')))) AS traits (trait, holds)
+WHERE holds AND relname = ANY(%s::name[]) AND relkind IN ('r', 'p', 'f', 'v', 'm')
     AND nspname NOT IN ('pg_catalog', 'information_schema') AND relpersistence <> 't'"""
 _OWN_OPTIONS = {"connect_timeout": 2, "application_name": "airflow-lineage-mapping"}
 

@@ -15,14 +15,16 @@ _SCAN = 'Run "lineage-mapping scan" on its database.'
 
 
 def undefined_traits(event: Event, seen: Observation, registry: Registry) -> Iterator[Gap]:
-    traits = {one[:-1]: one[-1] for one in seen.traits}
+    traits: dict[tuple[str, ...], dict[Trait, None]] = {}
+    for database, schema, name, trait in seen.traits:
+        traits.setdefault((database, schema, name), {})[trait] = None
     for side in ("inputs", "outputs") if traits else ():
         for table in map(DatasetId.of, event.get(side, ())):
-            trait = traits.get(table.parts)  # type: ignore[arg-type]
-            is_idle = trait is Trait.TRIGGERED and side == "inputs"
-            if trait and not (is_idle or _is_defined(table, trait, registry)):
-                reason = f"{table.name} {trait}, and no definition shows where that leads."
-                yield Gap(reason, _SCAN, hides_tables=True, namespace=table.namespace)
+            for trait in traits.get(table.parts, ()):
+                is_idle = trait is Trait.TRIGGERED and side == "inputs"
+                if not (is_idle or _is_defined(table, trait, registry)):
+                    reason = f"{table.name} {trait}, and no definition shows where that leads."
+                    yield Gap(reason, _SCAN, hides_tables=True, namespace=table.namespace)
 
 
 def _is_defined(table: DatasetId, trait: Trait, registry: Registry) -> bool:
