@@ -2,6 +2,7 @@
 
 import socket
 import sqlite3
+import subprocess
 import sys
 import threading
 from contextlib import closing, suppress
@@ -277,6 +278,20 @@ def test_sqlites_shortcuts_scripts_and_factories(tmp_path):
     found = lineage(program)
     assert found.edges == LOADED
     assert (f"sqlite://{tmp_path}/shop.db", "main.copy") in map(identity, found.event["outputs"])
+
+
+def test_a_client_and_a_driver_share_no_session(tmp_path):
+    """Each has a temporary table of one name. Both count their sessions from a process's start."""
+    program = f"""
+import sqlite3, subprocess
+from tests.observe.support import observe
+def program():
+    sqlite3.connect("{tmp_path}/shop.db").execute("CREATE TEMP TABLE t (a)")
+    subprocess.run(["sqlite3", "{tmp_path}/shop.db", "CREATE TEMP TABLE t (b)"], check=True)
+first, second = observe(program).statements
+assert first.connection == second.connection and first.session != second.session
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
 
 
 def test_a_task_that_touched_nothing_moves_no_data():

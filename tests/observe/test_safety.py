@@ -1,17 +1,22 @@
 """A task behaves as it would without us, and none of its data leaves it."""
 
+import csv
+import gzip
 import json
 import random
 import sqlite3
 import subprocess
 import sys
 
+import pandas as pd
 import pytest
 
+from airflow_lineage_mapping.observe import recorder
 from airflow_lineage_mapping.observe.drivers.session import Session
+from airflow_lineage_mapping.observe.rows import tracker
 from airflow_lineage_mapping.observe.rows.sample import Sample
 from tests.observe.programs import MARK, NUMBER
-from tests.observe.support import lineage
+from tests.observe.support import lineage, observe
 from tests.support.services import MariaDB
 
 
@@ -47,6 +52,38 @@ def test_no_value_reaches_the_record_or_the_log(runs):
     assert MARK in bare.stdout
     assert MARK not in record and str(NUMBER)[:4] not in record
     assert observed.stderr.count(MARK) == bare.stderr.count(MARK)
+
+
+@pytest.mark.parametrize("name", ["by.json", "BY.JSON", "by.json.gz"])
+def test_values_that_became_the_keys_of_a_json_file_are_no_columns(tmp_path, name):
+    def program():
+        rows = sqlite3.connect("").execute("SELECT 'Ann' a, 1 b UNION SELECT 'Bo', 2")
+        with (gzip.open if name.endswith(".gz") else open)(tmp_path / name, "wt") as file:
+            json.dump({who: [number] for who, number in [*rows, ("total", 3)]}, file)
+
+    [write] = observe(program).writes
+    assert write.columns == ("", "", "total")
+
+
+def by_dict_reader(path):
+    with path.open() as file:
+        csv.DictReader(file)
+
+
+@pytest.mark.parametrize("read", [pd.read_csv, by_dict_reader, lambda path: path.read_text()])
+def test_samples_of_many_files_stay_within_the_budget(tmp_path, monkeypatch, read):
+    monkeypatch.setattr(tracker, "_CELL_BUDGET", 10_000)
+    paths = [tmp_path / f"{number}.csv" for number in range(10)]
+    for path in paths:
+        path.write_text("a,b\n" + "10,20\n" * 5000)
+
+    def program():
+        for path in paths:
+            read(path)
+        first, *later = (len(one.sample.kept) for one in recorder.active.rows.reads.values())
+        assert first == 5000 and len(later) == 9 and max(later) < 500
+
+    assert observe(program).gaps == []
 
 
 @pytest.mark.parametrize(("owner", "method"), [(Session, "ran"), (Sample, "add")])

@@ -35,8 +35,8 @@ _ERROR = (
     r"|(?:Binder|Catalog|Constraint|Conversion|IO|Parser) Error: )"
 )
 _ERRORS: tuple[re.Pattern[Any], ...] = re.compile(_ERROR), re.compile(_ERROR.encode())
-# Drivers number their sessions upwards.
-_sessions = count(-1, -1)
+# Drivers number their sessions downwards from -1.
+_sessions = count(1)
 
 
 class Process:

@@ -44,7 +44,7 @@ class Copy:
 
     def add_row(self, row: Any) -> None:
         if row is not None:
-            self._rows = self._rows or Sample(("",) * len(row))
+            self._rows = self._rows or self._tracker.new_sample(("",) * len(row))
             self._rows.add_one(row)
 
     def through_file(self, entry: Entry, file: Any) -> None:
@@ -80,7 +80,8 @@ class Copy:
             )
         else:
             # The bytes vouch for one run of a statement only.
-            stream.data = data if entry.statement.count == 1 and not stream.sample.total else None
+            is_first = entry.statement.count == 1 and not stream.sample.total
+            stream.digest = hash(data) if is_first else 0
             files.add_start(stream.sample, parsed, len(data), self._size)
         if not self._is_inward and any(parsed.columns):
             entry.statement.columns = parsed.columns

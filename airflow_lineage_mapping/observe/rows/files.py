@@ -93,7 +93,7 @@ def reading(tracker: RowTracker, name: str, parsed: Parsed | None = None) -> Str
     stream = tracker.read(name, Rows(file=name, incidental=parsed is None and _is_doubtful(name)))
     stream.was_written = name in tracker.writes
     if parsed and parsed.columns and parsed.columns != stream.place.columns:
-        _describe(stream, parsed, 1, 1)
+        _describe(tracker, stream, parsed, 1, 1)
     return stream
 
 
@@ -102,7 +102,7 @@ def writing(tracker: RowTracker, name: str, columns: tuple[str, ...]) -> Stream:
     tracker.unsampled.pop(name, None)
     stream = tracker.write(name, Rows(columns, file=name))
     if len(stream.place.columns) != len(columns):
-        stream.sample = Sample(columns)
+        stream.sample = tracker.new_sample(columns)
     if len(stream.place.columns) != len(columns) or not any(stream.place.columns):
         stream.place.columns = stream.sample.columns = columns
     stream.place.incidental = False
@@ -112,7 +112,7 @@ def writing(tracker: RowTracker, name: str, columns: tuple[str, ...]) -> Stream:
 def learn_header(tracker: RowTracker, data: bytes, parsed: Parsed) -> None:
     """A COPY knows better than we guessed how the file with these bytes is laid out."""
     for stream in list(tracker.reads.values()):
-        if stream.place.file and data and stream.data == data:
+        if stream.place.file and data and stream.digest == hash(data):
             reading(tracker, stream.place.file, parsed)
 
 
@@ -156,6 +156,14 @@ def _is_data(name: str) -> bool:
     )
 
 
+def is_json(name: str) -> bool:
+    return _has_ending(name, JSON_ENDINGS)
+
+
+def _has_ending(name: str, endings: tuple[str, ...]) -> bool:
+    return name.lower().removesuffix(".gz").endswith(endings)
+
+
 def _is_bare(name: str) -> bool:
     """Without an ending, as a temporary file is."""
     return "." not in name.rpartition("/")[2]
@@ -190,23 +198,22 @@ def _sample_written(tracker: RowTracker, name: str) -> None:
         stream.reads_before[1] = len(tracker.reads)
         if tracker.reads:
             _sample(tracker, stream, name)
-        for read in tracker.reads.values():
-            if stream.data and read.data == stream.data and read.place.statement is not None:
+        for read in list(tracker.reads.values()) if stream.digest else ():
+            if read.digest == stream.digest and read.place.statement is not None:
                 stream.place.columns = read.place.columns
 
 
 def _sample(tracker: RowTracker, stream: Stream, name: str) -> None:
     from airflow_lineage_mapping.observe.rows import text
 
-    ending = "." + name.lower().removesuffix(".gz").rpartition(".")[2]
     tracker.files_sampled += 1
-    is_text = ending in (*_DELIMITED, *JSON_ENDINGS) or _is_bare(name)
+    is_text = _has_ending(name, _DELIMITED) or is_json(name) or _is_bare(name)
     if is_text and tracker.files_sampled <= _MOST_SAMPLED and (data := start_of(name)):
-        parsed = text.json_rows(data) if ending in JSON_ENDINGS else text.delimited(data)
+        parsed = text.json_rows(data) if is_json(name) else text.delimited(data)
         if not any(parsed.columns) and parsed.rows and _is_header(tracker, tuple(parsed.rows[0])):
             parsed = text.Parsed(tuple(parsed.rows[0]), parsed.rows[1:])
-        _describe(stream, parsed, len(data), max(Path(name).stat().st_size, len(data)))
-        stream.data = data
+        _describe(tracker, stream, parsed, len(data), max(Path(name).stat().st_size, len(data)))
+        stream.digest = hash(data)
 
 
 def _is_header(tracker: RowTracker, row: tuple[str, ...]) -> bool:
@@ -214,9 +221,11 @@ def _is_header(tracker: RowTracker, row: tuple[str, ...]) -> bool:
     return row in tracker.headers or names.issuperset(row)
 
 
-def _describe(stream: Stream, parsed: Parsed, size: int, whole_size: int) -> None:
+def _describe(
+    tracker: RowTracker, stream: Stream, parsed: Parsed, size: int, whole_size: int
+) -> None:
     stream.place.columns = parsed.columns
-    stream.sample = Sample(parsed.columns)
+    stream.sample = tracker.new_sample(parsed.columns)
     add_start(stream.sample, parsed, size, whole_size)
 
 

@@ -16,7 +16,6 @@ from airflow_lineage_mapping.observe.patching import Call, Function, Wrapper, af
 from airflow_lineage_mapping.observe.recorder import Recorder
 from airflow_lineage_mapping.observe.rows import files
 from airflow_lineage_mapping.observe.rows.frames import add_frame, columns_of
-from airflow_lineage_mapping.observe.rows.sample import Sample
 from airflow_lineage_mapping.observe.rows.tracker import RowTracker
 
 _SOURCES = ("filepath_or_buffer", "path", "path_or_buf", "io", "source", "input_file")
@@ -139,8 +138,8 @@ def _add_read(tracker: RowTracker, name: str, call: Call, frame: Any) -> None:
         call.kwargs.get("has_header") is False
     ):
         columns = files.header_of(name, len(columns)) if columns else ()
-    if columns and (columns != stream.place.columns or stream.data):
-        stream.place.columns, stream.sample = columns, Sample(columns)
+    if columns and (columns != stream.place.columns or stream.digest):
+        stream.place.columns, stream.sample = columns, tracker.new_sample(columns)
     add_frame(stream.sample, frame)
 
 
@@ -163,7 +162,7 @@ def _wrote(tracker: RowTracker, call: Call, function: str) -> None:
     if name:
         add_frame(files.writing(tracker, name, columns).sample, frame)
     elif buffer:
-        add_frame(tracker.buffered.setdefault(buffer, Sample(columns)), frame)
+        add_frame(tracker.buffered.setdefault(buffer, tracker.new_sample(columns)), frame)
 
 
 def _buffer_behind(target: Any) -> BytesIO | None:

@@ -35,8 +35,8 @@ class Stream:
         self.is_sql = False
         #: It is a file that the task itself wrote before.
         self.was_written = False
-        #: The start of its bytes, for a file or a COPY.
-        self.data: bytes | None = None
+        #: The hash of the start of its bytes, for a file or a COPY. That of no bytes is 0.
+        self.digest = 0
         #: Its values are a constant of the task's code.
         self.is_constant = False
 
@@ -103,6 +103,12 @@ class RowTracker:
                 tuple([values[key] for key in slots[n]]) for n in sample.positions(len(slots))
             )
 
+    def new_sample(self, columns: tuple[str, ...], keys: tuple[int | str, ...] = ()) -> Sample:
+        """A small one, once the task's samples have used up their budget."""
+        every = () if self.overflowed else (*self.reads.values(), *self.writes.values())
+        cells = sum(len(one.sample.kept) * len(one.sample.columns) for one in every)
+        return Sample(columns, keys, _SMALL if self.overflowed or cells >= _CELL_BUDGET else 1)
+
     def batch(self, keys: tuple[int | str, ...]) -> Batch:
         return Batch(self, keys)
 
@@ -122,14 +128,10 @@ class RowTracker:
     def _new(
         self, streams: dict[object, Stream], key: object, place: Rows, keys: tuple[int | str, ...]
     ) -> Stream:
-        every = [*self.reads.values(), *self.writes.values()]
-        cells = sum(len(one.sample.kept) * len(one.sample.columns) for one in every)
-        sample = Sample(place.columns, keys, 1 if cells < _CELL_BUDGET else _SMALL)
-        stream = Stream(place, sample, len(self.reads))
         if len(streams) >= MAX_STREAMS:
             self.overflowed = True
-            return stream
-        return streams.setdefault(key, stream)
+        stream = Stream(place, self.new_sample(place.columns, keys), len(self.reads))
+        return streams.setdefault(key, stream) if len(streams) < MAX_STREAMS else stream
 
 
 class Batch:

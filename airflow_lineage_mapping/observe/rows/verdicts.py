@@ -12,9 +12,8 @@ from msgspec.structs import asdict
 from airflow_lineage_mapping.event.column_edge import Basis
 from airflow_lineage_mapping.event.gap import Gap
 from airflow_lineage_mapping.event.observation import Link, Observation, Write
-from airflow_lineage_mapping.event.vocabulary import JSON_ENDINGS
 from airflow_lineage_mapping.observe.recorder import Recorder
-from airflow_lineage_mapping.observe.rows import matching
+from airflow_lineage_mapping.observe.rows import files, matching
 from airflow_lineage_mapping.observe.rows.matching import Claim, Table
 from airflow_lineage_mapping.observe.rows.tracker import MAX_STREAMS, RowTracker, Stream
 
@@ -46,11 +45,11 @@ def _drop_doubtful_names(seen: Observation, reads: list[Table]) -> None:
     for number, read in enumerate(seen.reads):
         if read.statement is None and number not in linked:
             read.columns, read.entry = ("",) * len(read.columns), None
-    named = [one for one in seen.writes if one.xcom or (one.file or "").endswith(JSON_ENDINGS)]
+    named = [one for one in seen.writes if one.xcom or files.is_json(one.file or "")]
     names = {name for write in named for name in (*write.columns, write.entry) if name}
+    names -= {name for read in reads for name in read.stream.place.columns}
     cells = (value for read in reads if names for row in read.kept for value in row[1])
     values = names.intersection(value for value in cells if type(value) is str)
-    values -= {name for read in reads for name in read.stream.place.columns}
     for write in named:
         write.columns = tuple("" if name in values else name for name in write.columns)
         write.entry = None if write.entry in values else write.entry
@@ -80,7 +79,7 @@ def _verdict(stream: Stream, reads: list[Table], deadline: float) -> Write:
 def _copied(stream: Stream, reads: list[Table]) -> list[int]:
     """The reads whose rows, or whose bytes, were passed on whole."""
     known = [number for number, read in enumerate(reads) if read.stream in stream.copy_of]
-    alike = [n for n, read in enumerate(reads) if stream.data and read.stream.data == stream.data]
+    alike = [n for n, read in enumerate(reads) if read.stream.digest == stream.digest != 0]
     # A file that this task wrote has the bytes of what it was written from, and is the nearer.
     nearest = [number for number in alike if reads[number].stream.place.file] or alike
     return known or (nearest if len(nearest) == 1 else [])
