@@ -24,6 +24,7 @@ from airflow_lineage_mapping.sql.result import (
 )
 from airflow_lineage_mapping.sql.tables import Table
 from airflow_lineage_mapping.sql.text.span import Name
+from airflow_lineage_mapping.sql.text.splitter import Branch
 from airflow_lineage_mapping.sql.uses import Usage
 from airflow_lineage_mapping.sql.wording import ItemText, is_item
 
@@ -40,7 +41,7 @@ class Context:
         self.pseudo_columns = set(traits.pseudo_columns.split())
         self.place = Place(0, 1)
         #: The branch of procedural code that holds the current statement.
-        self.branch: object = None
+        self.branch: Branch = ()
         #: How many nodes of expressions have been traced.
         self.nodes = 0
         self.inputs: set[Table] = set()
@@ -57,8 +58,10 @@ class Context:
         self.cursors: dict[str, Relation] = {}
         #: Variables that hold a known string, and prepared statements.
         self.strings: dict[str, str] = {}
-        #: Variables whose value has not been used as a string yet.
-        self.unused: set[str] = set()
+        #: Variables that have been given a value.
+        self.assigned: set[str] = set()
+        #: Strings that hold only within a branch, because it replaced an earlier value.
+        self.chosen: dict[str, Branch] = {}
 
         #: The code that is running, from the script itself to the innermost call.
         self.calls: list[Body] = []
@@ -97,7 +100,14 @@ class Context:
 
     def is_certain(self, table: Table) -> bool:
         """Whether the current statement runs whenever the one that made the table did."""
-        return self.branch is None or self.branch is table.branch
+        return not self.branch or self.branch == table.branch
+
+    def forget_choices(self) -> None:
+        """Once a branch is left, it is not known whether it ran."""
+        for name, branch in list(self.chosen.items()):
+            if self.branch[: len(branch)] != branch:
+                del self.chosen[name]
+                self.strings.pop(name, None)
 
     def described(self, flow: Flow) -> Flow:
         self._described.append(flow)

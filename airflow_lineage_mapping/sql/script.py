@@ -96,7 +96,9 @@ class _Runner:
             if not is_called and step.kind in ("run", "define"):
                 self.statements += 1
             context.place = Place(max(self.statements - 1, 0), line, definition)
-            context.branch = step.branch or outer_branch
+            context.branch = outer_branch + step.branch
+            if context.chosen and step.kind in ("run", "loop"):
+                context.forget_choices()
             context.deadline.check()
             if gc.get_count()[0] > _MAX_UNCOLLECTED:
                 if body.is_inline:  # no query is being traced around this statement
@@ -141,12 +143,12 @@ class _Runner:
             return None  # recursion adds no lineage
         if len(context.calls) > limits.MAX_CALL_DEPTH:
             raise OverLimit(f"Calls are nested more than {limits.MAX_CALL_DEPTH} levels deep.")
-        outer = context.variables, context.strings, context.last_query
+        outer = context.variables, context.strings, context.chosen, context.last_query
         state = context.place, context.branch, context.only_calls
         context.variables = context.variables | body.variables
         if body.name:
             kept = {name: text for name, text in outer[1].items() if name not in body.variables}
-            context.strings = kept | body.strings
+            context.strings, context.chosen = kept | body.strings, {}
         context.last_query = None
         try:
             with (
@@ -157,5 +159,5 @@ class _Runner:
             return variables.result_of(body, Scope(context, read_query))
         finally:
             context.calls.pop()
-            context.variables, context.strings, context.last_query = outer
+            context.variables, context.strings, context.chosen, context.last_query = outer
             context.place, context.branch, context.only_calls = state

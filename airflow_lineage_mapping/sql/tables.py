@@ -25,6 +25,7 @@ from airflow_lineage_mapping.sql.flow import (
 )
 from airflow_lineage_mapping.sql.result import Change, DeclaredColumn, SchemaObject
 from airflow_lineage_mapping.sql.text.lexer import is_marked
+from airflow_lineage_mapping.sql.text.splitter import Branch
 
 
 @dataclass(frozen=True)
@@ -112,7 +113,7 @@ class Table:
         self.depends_on: dict[Table, Content | None] = {}
         self.retrace: Callable[[], None] | None = None
         #: The branch of procedural code that made it.
-        self.branch: object = None
+        self.branch: Branch = ()
         self.loads: list[Load] = []
         self.change: Change | None = None
         self.renamed_from: str | None = None

@@ -16,6 +16,7 @@ from airflow_lineage_mapping.sql.query.selects import stacked
 from airflow_lineage_mapping.sql.result import ProblemKind
 from airflow_lineage_mapping.sql.statements import alters, fragments, signatures, variables, views
 from airflow_lineage_mapping.sql.statements.assignments import paired
+from airflow_lineage_mapping.sql.text.lexer import UNKNOWN, read_script
 from airflow_lineage_mapping.sql.text.span import (
     GROUP,
     NAME,
@@ -24,6 +25,7 @@ from airflow_lineage_mapping.sql.text.span import (
     Name,
     Span,
     dotted_name,
+    words,
 )
 
 # Procedures of the engines that move no rows. Users name theirs sp_ too, so those are listed.
@@ -37,6 +39,12 @@ _HOUSEKEEPING = re.compile(
 )
 _MOVES = re.compile(r"(?:move|copy)_partitions_to_table|copy_table|(?P<swap>swap_partitions_\w+)")
 _REFRESHES = re.compile(r"(?:dbms_(?:mview|snapshot)\.refresh|bq\.refresh_materialized_view)$")
+_PIECE = UNKNOWN.upper()
+# A table's name that is not known is reported where it is looked up.
+_VALUE_OR_TABLE = (
+    rf"BETWEEN \S+ AND {_PIECE}|(?:[=<>+/%-]|\|\||(?<!SELECT\s)\*|IN \(|TOP \(?|LIMIT|OFFSET"
+    rf"|I?LIKE|BETWEEN|INTERVAL|FROM|JOIN|INTO|UPDATE|TABLE) {_PIECE}"
+)
 
 
 def invoke(name: Name, arguments: Arguments | None, scope: Scope) -> Relation | None:
@@ -166,10 +174,20 @@ def _dynamic(code: Span, scope: Scope) -> Body:
     text = variables.text_of(code, scope)
     if text is None:
         raise Dynamic("The SQL is put together at run time.")
+    if UNKNOWN in text and _has_unknown_code(text, scope):
+        scope.context.give_up(Dynamic("A part of the SQL is put together at run time."))
+        scope.context.usage.unread(text)
     # Here $1 is a value of USING, not a parameter of the routine around it.
     return Body(
         text, variables={name: NOTHING for name in scope.context.variables if name.isdecimal()}
     )
+
+
+def _has_unknown_code(text: str, scope: Scope) -> bool:
+    """Whether a piece that is not known may be more than a value, such as a list of columns."""
+    code = read_script(text, scope.context.traits, scope.context.deadline)
+    rest = code.replaced(f"({_VALUE_OR_TABLE})", lambda _: words("0"))
+    return code.holds("SELECT|UPDATE|DELETE|MERGE") and rest.holds(rf"[\d.]*{_PIECE}(?! \.)")
 
 
 def do(span: Span, scope: Scope) -> Body | None:

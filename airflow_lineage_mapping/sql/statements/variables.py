@@ -34,6 +34,8 @@ from airflow_lineage_mapping.sql.text.lexer import BOUND, UNKNOWN, VALUE
 from airflow_lineage_mapping.sql.text.span import GROUP, NAME, WORD, Name, Span, words
 
 ASSIGNMENT = rf"{NAME}(?> {GROUP}| \[~*\]| \. {WORD})*+ :?="
+# What Snowflake may run for a variable's value.
+_STATEMENT = rf"EXECUTE IMMEDIATE|(?:CALL|INSERT|UPDATE|DELETE|MERGE|COPY|CREATE) {WORD}"
 
 
 def key(span: Span) -> str:
@@ -46,6 +48,8 @@ def text_of(span: Span, scope: Scope) -> str | None:
     span = span.unwrapped()
     if call := span.starts(rf"(?:QUOTE_IDENT|QUOTENAME) ({GROUP}) \Z"):
         return text_of(span.part(call, 1).take_group().before(","), scope)
+    if span.starts(rf"QUOTE_(?:LITERAL|NULLABLE) {GROUP} \Z"):
+        return VALUE
     if call := span.starts(rf"(FORMAT|CONCAT) ({GROUP}) \Z"):
         pieces = span.part(call, 2).take_group().split()
         if call[1] == "FORMAT":
@@ -56,7 +60,6 @@ def text_of(span: Span, scope: Scope) -> str | None:
     texts = []
     for piece in pieces:
         name = piece.mask.lower().removeprefix(BOUND).replace("$", "@", 1)
-        scope.context.unused.discard(name)
         is_call = len(pieces) > 1 and piece.mask.endswith(")")
         texts.append(
             text_of(piece, scope) if is_call else scope.context.strings.get(name, piece.string())
@@ -149,13 +152,26 @@ def _without_gaps(flow: Flow) -> Flow:
     return Flow([(how, part) for how, part in flow.parts if type(part) is not Gap], flow.node)
 
 
+def _extends(text: str | None, earlier: str | None) -> bool:
+    """Whether it is the same SQL with more words, as when a branch adds a filter."""
+    if not (text and earlier and text.startswith(earlier)):
+        return False
+    return re.fullmatch(r"\w[\w.]", text[len(earlier) - 1 : len(earlier) + 1]) is None
+
+
 def assign(target: Span, value: Span, scope: Scope, prefix: str = "") -> None:
     context, name = scope.context, prefix + key(target.cut())
+    if (statement := value.unwrapped()).starts(_STATEMENT):
+        if rows := context.rows_of(Body(statement.text)):
+            context.cursors[name] = rows
+        value = words()
     text = text_of(value, scope)
-    if context.branch and name in context.unused and text != context.strings.get(name):
-        text = None  # it depends on the branch
+    if not _extends(text, context.strings.get(name)):
+        context.chosen.pop(name, None)
+        if context.branch and (name in context.assigned or name in context.calls[-1].variables):
+            context.chosen[name] = context.branch
     if value and text != "" and value.mask != "NULL":
-        context.unused.add(name)
+        context.assigned.add(name)
     context.variables.setdefault(name, NOTHING)
     _store(target, value_of(value, scope), scope, prefix)
     if text is None:
@@ -184,7 +200,9 @@ def assign_into(into: Span, source: Relation, scope: Scope) -> None:
         return
     context.usage.take(items)
     for target, item in zip(targets, items, strict=False):
-        context.strings.pop(key(target.cut()), None)
+        name = key(target.cut())
+        context.strings.pop(name, None)
+        context.assigned.add(name)
         _store(target, flow_of(item), scope)
     context.calls[-1].rows.append(source.rows)
 
@@ -216,7 +234,7 @@ def declare(span: Span, scope: Scope) -> None:
         elif entry:  # otherwise it shares the next one's type and value
             for name in names:
                 context.variables.pop(name, None)
-                context.unused.discard(name)
+                context.assigned.discard(name)
                 assign(_named(name), entry.after("DEFAULT|:?="), scope)
             names = []
 

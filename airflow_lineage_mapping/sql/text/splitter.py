@@ -59,11 +59,14 @@ _INCLUDE = re.compile(
 _TOKEN = re.compile(r"[^\s;]")
 
 
+#: The branches of IF, CASE or a handler that hold some code, each as an object, outermost first.
+Branch = tuple[object, ...]
+
+
 class Step(NamedTuple):
     kind: Literal["run", "test", "declare", "loop", "define", "include"]
     span: Span
-    #: The innermost branch of an IF, a CASE or a handler that holds the step; None outside any.
-    branch: object = None
+    branch: Branch = ()
 
 
 def split_script(script: Span, traits: Traits, *, procedural: bool = False) -> Iterator[Step]:
@@ -134,9 +137,9 @@ class _Splitter:
         self._declare_section = declare_section
         self.declaring = False
         #: For each open block, the branch that it is in.
-        self._blocks: list[object] = [None]
+        self._blocks: list[Branch] = [()]
         #: In T-SQL, the branch of the next statement or block.
-        self._next: object = None
+        self._next: Branch = ()
         self._transact = traits.transact
 
     def routine_at(self, mask: str, start: int) -> re.Match[str] | None:
@@ -169,39 +172,45 @@ class _Splitter:
             if not end.starts("END (?:LOOP|WHILE|REPEAT|FOR)"):
                 self._close()
         elif piece.take("ELSE|EXCEPTION"):
-            self._blocks[-1] = object()
+            self._fork()
         elif not self.declaring:
             yield from self._peel_condition(piece)
 
     def _close(self) -> None:
-        self._blocks = self._blocks[:-1] or [None]
+        self._blocks = self._blocks[:-1] or [()]
+
+    def _fork(self) -> None:
+        around = self._blocks[-2] if self._blocks[1:] else ()
+        self._blocks[-1] = (*around, object())
 
     def _peel_condition(self, piece: Span) -> Iterator[Step]:
         if not piece.starts("IF|CASE|ELSIF|ELSEIF|WHEN|WHILE|UNTIL|FOR|FOREACH|FORALL"):
             return
         if piece.starts("IF|CASE|ELSIF|ELSEIF|WHEN") and piece.find("THEN"):
             if piece.take(r"\w+").mask in ("IF", "CASE"):
-                self._blocks.append(None)
-            self._blocks[-1] = object()
+                self._blocks.append(())
+            self._fork()
             yield Step("test", piece.take_until("THEN").split("WHEN").pop())
             piece.take("THEN")
         elif piece.take("WHILE|UNTIL"):
             yield Step("test", piece.take_until("LOOP|DO|END REPEAT"))
             piece.take("DO")
         elif piece.take("FOR|FOREACH"):
-            yield Step("loop", piece.take_until("LOOP|DO"))
+            yield Step("loop", piece.take_until("LOOP|DO"), self._blocks[-1])
             piece.take("DO")
         elif piece.take("FORALL"):
-            yield Step("loop", piece.take_until("INSERT|UPDATE|DELETE|MERGE|EXECUTE"))
+            yield Step(
+                "loop", piece.take_until("INSERT|UPDATE|DELETE|MERGE|EXECUTE"), self._blocks[-1]
+            )
 
     def transact_steps(self, statement: Span) -> Iterator[Step]:
         """In T-SQL each piece of control flow is a statement of its own."""
-        branch, self._next = self._next or self._blocks[-1], None
+        branch, self._next = self._next or self._blocks[-1], ()
         if verb := statement.take("IF|WHILE|ELSE"):
-            self._next = branch if verb.mask == "WHILE" else object()
+            self._next = branch if verb.mask == "WHILE" else (*branch, object())
             yield Step("test", statement)
         elif statement.starts(rf"BEGIN(?: TRY| CATCH| ATOMIC WITH {GROUP})? \Z"):
-            self._blocks.append(object() if "CATCH" in statement.mask else branch)
+            self._blocks.append((*branch, object()) if "CATCH" in statement.mask else branch)
         elif statement.starts("END"):
             self._close()
         elif not statement.starts(rf"GO|{NAME} : \Z"):
