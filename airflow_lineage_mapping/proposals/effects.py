@@ -69,7 +69,8 @@ class Effects:
         for name, column, action in said:
             self._add_stated(origin, reading, (name, column, action))
         for name, column in reading.screening.cascades:
-            self.cascades += [TableChange(t, column, "drop", origin) for t in reading.tables(name)]
+            tables = (table for full in reading.in_full(name) for table in reading.tables(full))
+            self.cascades += [TableChange(table, column, "drop", origin) for table in tables]
         altered = {(name, (column or "").lower()) for name, column, _ in said}
         renames = (one for one in reading.lineage.column_changes if one.action == "rename")
         old_names = {(one.table, str(one.to).lower()): one.column for one in renames}
@@ -89,7 +90,10 @@ class Effects:
     def _add_stated(self, origin: str, reading: Reading, stated: _Stated) -> None:
         name, column, action = stated
         tables = reading.tables(name)
-        if column and (column.startswith("?") or is_marked(column)):
+        if action == "extend":
+            lacking = (t for t in tables if str(column).lower() not in map(str.lower, t.columns))
+            self.changes += [TableChange(table, None, action, origin) for table in lacking]
+        elif column and (column.startswith("?") or is_marked(column)):
             reason = f"It changes a column of {name} that a placeholder names."
             self.doubt(origin, reason, "Check the script with its placeholders filled in.")
         elif not tables and action != "require":
@@ -114,7 +118,8 @@ def _is_own(table: KnownTable, column: str | None, reading: Reading) -> bool:
 def _statements_say(reading: Reading) -> Iterator[_Stated]:
     lineage = reading.lineage
     yield from ((one.table, one.column, one.action) for one in lineage.column_changes)
-    yield from reading.screening.changes
+    for name, column, action in reading.screening.changes:
+        yield from ((full, column, action) for full in reading.in_full(name))
     successors = {write.renamed_from: name for name, write in lineage.writes.items()}
     for name in lineage.schema_changes:
         if name in lineage.writes and lineage.writes[name].change != "DROP":

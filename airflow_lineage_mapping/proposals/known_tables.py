@@ -1,7 +1,7 @@
 """Read SQL that has not run yet against the tables that the graph knows.
 
-Such SQL seldom says where it will run, so a name stands for every known table that ends with it,
-unless the job already uses one of them or one is in the engine's usual schema.
+Such SQL seldom says where it will run, so a name stands for every known table that ends with it.
+In a task's SQL it stands for the one that the task already uses, or that in the usual schema.
 """
 
 from __future__ import annotations
@@ -42,6 +42,11 @@ class Reading:
     screening: Screening
     tables: Callable[[str], list[KnownTable]]
 
+    def in_full(self, name: str) -> list[str]:
+        """A name of the screening, as the search path and the defaults complete it."""
+        known, ending = {*self.lineage.uses, *self.lineage.writes}, f".{name}".lower()
+        return sorted(one for one in known if f".{one}".lower().endswith(ending)) or [name]
+
     def doubts(self, fix: str) -> Iterator[tuple[int, str, str]]:
         """Each with its line. A statement whose columns alone are in doubt hides no change."""
         yield from self.screening.doubts
@@ -58,10 +63,11 @@ class KnownTables:
         self._ask, self._place = ask, place
         self._ending_in = cache(self._find)
 
-    def read(self, sql: str, used: Collection[Json] = ()) -> Reading:
-        """``used`` are the job's present datasets. Of several dialects, the best fit wins."""
-        ids = {dataset["id"] for dataset in used}
-        dialects = self._stated or _dialects_of(d["namespace"] for d in used) or self._in_graph
+    def read(self, sql: str, used: Collection[Json] | None = None) -> Reading:
+        """``used`` are a task's present datasets. Of several dialects, the best fit wins."""
+        ids = None if used is None else {dataset["id"] for dataset in used}
+        own = _dialects_of(dataset["namespace"] for dataset in used or ())
+        dialects = self._stated or own or self._in_graph
         return max((self._read_as(dialect, sql, ids) for dialect in dialects), key=_fit)
 
     def named(self, name: str, id_: str | None = None) -> list[KnownTable]:
@@ -76,13 +82,16 @@ class KnownTables:
     def _in_graph(self) -> list[str | None]:
         return _dialects_of(self._ask("/namespaces")["namespaces"]) or [None]
 
-    def _read_as(self, dialect: str | None, sql: str, used: set[str]) -> Reading:
+    def _read_as(self, dialect: str | None, sql: str, used: set[str] | None) -> Reading:
         screening = screen(sql, traits_of(dialect))
         usual = (traits_of(dialect).usual_schema or "").lower()
 
         def tables(name: str) -> list[KnownTable]:
             found = self._ending_in(name)
-            found = [t for t in found if dialect_for(t.namespace) in (dialect, None)] or found
+            if self._stated or used is not None:
+                found = [t for t in found if dialect_for(t.namespace) in (dialect, None)] or found
+            if used is None:
+                return found
             found = [t for t in found if t.id in used] or found
             return [t for t in found if _schema_of(t) == usual] or found
 

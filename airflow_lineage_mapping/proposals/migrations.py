@@ -18,7 +18,7 @@ from airflow_lineage_mapping.problems import Problem, UserError
 from airflow_lineage_mapping.proposals.effects import Effects, Rewritten
 from airflow_lineage_mapping.proposals.known_tables import Ask, KnownTables
 from airflow_lineage_mapping.proposals.rendered import BETWEEN_SCRIPTS
-from airflow_lineage_mapping.queries.verdicts import AffectedJob, KnownTable
+from airflow_lineage_mapping.queries.verdicts import AffectedJob, KnownTable, without_comments
 
 MAX_CHARACTERS = 10 * 1024**2
 # Of dbmate, goose, sql-migrate, node-pg-migrate, Play and MyBatis.
@@ -64,7 +64,7 @@ def read_migrations(paths: Iterable[Path], encoding: str) -> list[Migration]:
 
 def _is_rollback(name: str, names: set[str]) -> bool:
     """``7_tear_down.sql`` is a migration like any other, unless ``7_tear_up.sql`` is there too."""
-    stem = name.removesuffix("_down.sql")
+    stem = re.sub(r"[._](?:down|rollback|undo)\.sql$", "", name)
     has_twin = stem != name and not names.isdisjoint((f"{stem}_up.sql", f"{stem}.sql"))
     return has_twin or bool(_ROLLBACK_FILE.search(name))
 
@@ -88,7 +88,8 @@ def add_migrations(
         effects.doubt(f"{migrations[number].name}:{own_line}", reason, fix)
     for found in reading.lineage.objects:
         is_view = found.kind in ("view", "materialized_view")
-        for table in reading.tables(found.name) if is_view or found.dropped else ():
+        is_made = is_view and split_name(found.name)[-1].lower() not in reading.screening.kept
+        for table in reading.tables(found.name) if is_made or found.dropped else ():
             body = known.read(found.body) if found.body and not found.dropped else None
             job = AffectedJob(name=table.name, reason="", kind="VIEW")
             effects.rewritten[table.name] = Rewritten(job, body)
@@ -103,7 +104,10 @@ def _doubt_writers(effects: Effects, ask: Ask, view: KnownTable) -> None:
     for job in ask(f"/assets/{view.id}")["writers"]:
         if job["kind"] == "TASK":
             reason = f"It writes {view.name}, which the migration makes a view."
-            effects.doubt(job["name"], reason, "Check that it can write to the view.")
+            said = {"reason": reason, "fix": "Check that it can write to the view."}
+            effects.blind_spots.append(
+                msgspec.convert(ask(f"/jobs/{job['id']}") | said, AffectedJob)
+            )
 
 
 def _add_routine(effects: Effects, ask: Ask, origin: str, routine: str, *, is_gone: bool) -> None:
@@ -124,5 +128,9 @@ def _add_routine(effects: Effects, ask: Ask, origin: str, routine: str, *, is_go
 
 
 def _without_rollback(sql: str) -> str:
-    """Some tools keep the way back in the same file, under a comment. Line numbers stay."""
-    return _ROLLBACK.sub(lambda found: "\n" * found[0].count("\n"), sql)
+    """Some tools keep the way back in the same file, under a comment. Line numbers stay.
+
+    If no statement is left, the comment was only a heading.
+    """
+    forward = _ROLLBACK.sub(lambda found: "\n" * found[0].count("\n"), sql)
+    return forward if without_comments(forward).strip() else sql

@@ -45,7 +45,7 @@ class Screening:
     routines: dict[str, bool] = field(default_factory=dict)
     #: The rest is in lower case, and has only the last part of a table's name.
     added: set[tuple[str, str]] = field(default_factory=set)
-    #: Tables of CREATE TABLE IF NOT EXISTS that were not dropped before.
+    #: Tables and views of CREATE ... IF NOT EXISTS that were not dropped before.
     kept: set[str] = field(default_factory=set)
 
 
@@ -55,14 +55,18 @@ class _Column:
     name: str
     not_null: bool = False
     has_default: bool = False
+    is_new: bool = False
 
 
 def screen(sql: str, traits: Traits) -> Screening:
     screener = _Screener(traits)
     with suppress(Exhausted, Unreadable):  # ``analyze()`` reports these.
         screener.script(sql)
-    required = (one for one in screener.columns.values() if one.not_null and not one.has_default)
-    screener.found.changes += [(one.table, one.name, "require") for one in required]
+    for one in screener.columns.values():
+        if one.not_null and not one.has_default:
+            screener.found.changes.append((one.table, one.name, "require"))
+        if one.is_new:
+            screener.found.changes.append((one.table, one.name, "extend"))
     return screener.found
 
 
@@ -130,16 +134,18 @@ class _Screener:
                     self._change(verb, table, entry.take_name()[0][0], entry)
 
     def _change(self, verb: str, table: Name, name: str, rest: Span) -> None:
-        key = _last(table), name.lower()
+        key = _dotted(table).lower(), name.lower()
         if verb.startswith("SET"):
             self.found.changes.append((_dotted(table), name, "drop"))
         elif verb == "DROP":
             self.columns.pop(key, None)
             self.found.cascades += [(_dotted(table), name)] if rest.find("CASCADE") else []
         else:
-            self.found.added |= {key} if verb == "ADD" else set()
             column = self.columns.setdefault(key, _Column(_dotted(table), name))
-            if rest.find("NOT NULL"):
+            if verb == "ADD":
+                column.is_new = True
+                self.found.added.add((_last(table), name.lower()))
+            if rest.find("NOT NULL|PRIMARY KEY"):
                 column.not_null = not rest.starts("DROP")
             if rest.find(_FILLS_ITSELF):
                 column.has_default = not rest.starts("DROP")

@@ -20,10 +20,11 @@ Verdict = Literal["safe", "breaks", "unknown"]
 DEFINED_BY_DATABASE = ("VIEW", "MATERIALIZED_VIEW", "SYNONYM", "PARTITION")
 _SENTENCE_END = re.compile(r"(?<=\.) ")
 _QUOTES = str.maketrans("", "", '"`[]')
+_COMMENT = re.compile(r"('[^']*')|--[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
 _ADDS_ROWS = re.compile(
-    r"\b(?:INSERT(?:\s+\w+)?\s+INTO|COPY(?:\s+INTO)?)\s+([^\s(]+)"
-    r"(?:\s*\(((?:\s*\w+\s*,)*\s*\w+\s*)\))?",
-    re.IGNORECASE,
+    r"\b(?:(?:insert(?:\s+\w+)??|replace)\s+into|insert|copy(?:\s+into)?|(merge)(?:\s+into)?)"
+    r"\s+([^\s(]+)(?(1)[^;]*?\bthen\s+insert|(?:\s+as\s+\w+)?)"
+    r"(?:\s*\(((?:\s*\w+\s*,)*\s*\w+\s*)\))?(?=(\s+to\b)?)"
 )
 
 
@@ -175,10 +176,15 @@ def _leaves_unfilled(
 def _inserted_columns(sql: str, table: str) -> Iterator[list[str]]:
     """The column list of each statement that adds rows to the table. It is empty if it has none."""
     known = f".{table.translate(_QUOTES).lower()}"
-    for name, listed in _ADDS_ROWS.findall(sql.translate(_QUOTES).lower()):
+    plain = without_comments(sql).translate(_QUOTES).lower()
+    for _, name, listed, copies_out in _ADDS_ROWS.findall(plain):
         # Either may leave out the first parts.
-        if known.endswith(f".{name}") or name.endswith(known):
+        if not copies_out and (known.endswith(f".{name}") or name.endswith(known)):
             yield [one.strip() for one in listed.split(",") if one]
+
+
+def without_comments(sql: str) -> str:
+    return _COMMENT.sub(lambda found: found[1] or " ", sql)
 
 
 def judge(

@@ -4,6 +4,7 @@ import pytest
 
 from airflow_lineage_mapping.client import LineageClient
 from airflow_lineage_mapping.definitions.record import Kind
+from airflow_lineage_mapping.event.column_use import ColumnUse, add_use
 from tests.answers.support import outcome
 from tests.ingest.support import routine, table, view
 from tests.store.support import event
@@ -137,6 +138,20 @@ MIGRATIONS = {
         "-- Down migration is not possible.\nALTER TABLE raw.orders DROP amount",
         breaks("shop.load"),
     ),
+    "a heading that quotes the way back": (
+        "-- Down migration:\n--   ALTER TABLE ...\nALTER TABLE raw.orders DROP amount",
+        breaks("shop.load"),
+    ),
+    "a view that exists is not mended": (
+        "CREATE VIEW IF NOT EXISTS mart.notes AS SELECT id, '' AS note FROM raw.orders;"
+        " ALTER TABLE raw.orders DROP note",
+        breaks("dw.mart.notes"),
+    ),
+    "a new key": ("ALTER TABLE mart.sales ADD a int PRIMARY KEY", breaks("shop.load")),
+    "a writer that breaks is no blind spot too": (
+        "DROP TABLE mart.sales; CREATE VIEW mart.sales AS SELECT 2 AS net",
+        breaks("shop.load"),
+    ),
     "the way back before the way forward": (
         "-- +migrate Down\nDROP TABLE mart.sales;\n-- +migrate Up\nDROP SCHEMA raw;",
         doubts("m.sql:4"),
@@ -186,6 +201,53 @@ def test_a_name_that_ends_in_down_is_the_way_back_only_beside_its_twin(shop, com
     assert command("impact", "--sql", forward, down).code == code
 
 
+def test_a_rollback_beside_its_twin_does_not_bring_a_table_back(shop, command):
+    (forward := shop.folder / "a.sql").write_text("DROP TABLE mart.sales")
+    (back := shop.folder / "a.rollback.sql").write_text("CREATE TABLE mart.sales (id int, net int)")
+    assert command("impact", "--sql", forward, back).code == 1
+
+
+REQUIRE = "ALTER TABLE sales ADD a int NOT NULL"
+BESIDE_NAMESAKES = {
+    "a bare name is each": ("ALTER TABLE orders DROP amount", {}, ["shop.load"]),
+    "unless the schema is given": ("ALTER TABLE orders DROP amount", {"schema": "public"}, []),
+    "or the dialect": ("ALTER TABLE orders DROP amount", {"dialect": "mysql"}, []),
+    "a required column in that schema": (REQUIRE, {"schema": "mart"}, ["shop.load"]),
+    "a required column in another": (REQUIRE, {"schema": "public"}, []),
+    "a required column on the search path": (
+        f"SET search_path = mart; {REQUIRE}",
+        {},
+        ["shop.load"],
+    ),
+    "a namesake's default": (
+        "ALTER TABLE mart.sales ADD a int NOT NULL; ALTER TABLE public.sales ADD a int DEFAULT 0",
+        {},
+        ["shop.load"],
+    ),
+    "a cascade in that schema": (
+        "ALTER TABLE orders DROP note CASCADE",
+        {"schema": "raw"},
+        ["dw.mart.notes", "shop.read_view"],
+    ),
+}
+
+
+@pytest.mark.parametrize(("sql", "place", "jobs"), BESIDE_NAMESAKES.values(), ids=BESIDE_NAMESAKES)
+def test_a_migration_beside_namesakes(shop, sql, place, jobs):
+    shop.scan(table("orders", "id amount note"), table("sales", "id"))
+    other = dataset("shop.orders", "mysql://db:3306")
+    add_use(other, "inputFacets", ColumnUse(("id",)))
+    shop.take(event("other", "COMPLETE", 1, inputs=[other]))
+    answer = LineageClient(shop.ask.get).impact_of_changes(sql=sql, **place)
+    assert outcome(answer) == (breaks(*jobs) if jobs else SAFE)
+
+
+def test_a_new_column_reaches_a_star_on_an_unscanned_table(dw):
+    dw.run("copy", "INSERT INTO mart.copy SELECT * FROM raw.orders")
+    answer = LineageClient(dw.ask.get).impact_of_changes(sql="ALTER TABLE raw.orders ADD tax int")
+    assert outcome(answer) == breaks("shop.copy")
+
+
 @pytest.mark.parametrize(
     "actions", ["DROP c, ADD c text", "RENAME c TO old", "ADD IF NOT EXISTS c int, DROP c"]
 )
@@ -200,6 +262,26 @@ FILLED_LATER = {
     "by another insert": (
         "INSERT INTO mart.sales (id, net) VALUES (1, 1); INSERT INTO mart.sales(id) VALUES (2)",
         1,
+    ),
+    "by the update of a merge": (
+        "MERGE INTO mart.sales s USING raw.orders o ON s.id = o.id WHEN MATCHED THEN UPDATE"
+        " SET net = 1 WHEN NOT MATCHED THEN INSERT (id) VALUES (o.id)",
+        1,
+    ),
+    "by the insert of a merge": (
+        "MERGE INTO mart.sales s USING raw.orders o ON s.id = o.id"
+        " WHEN NOT MATCHED THEN INSERT (id, net) VALUES (o.id, 1)",
+        0,
+    ),
+    "on a conflict": (
+        "INSERT INTO mart.sales AS s (id -- the key\n) VALUES (1)"
+        " ON CONFLICT (id) DO UPDATE SET net = 0",
+        1,
+    ),
+    "beside a comment and an export": (
+        "/* INSERT INTO mart.sales (id) */ COPY mart.sales (id) TO STDOUT;"
+        " UPDATE mart.sales SET net = 0",
+        0,
     ),
     "by each insert": ('INSERT INTO mart.sales (id, "net") VALUES (1, 1)', 0),
     "beside a namesake": (
