@@ -66,6 +66,9 @@ def impact(
     if (column or (names and not sql)) if is_proposal else len(names) != 1:
         fix = "give one NAME with or without --column, or else --sql and --dags."
         raise UserError(Problem("It is not clear what is to change.", fix))
+    if not is_proposal and (database or schema or dialect):
+        cause = "--database, --schema and --dialect are for --sql and --dags."
+        raise UserError(Problem(cause, "put the database or the schema in the name."))
     with client_of(ctx, hub) as client:
         if is_proposal:
             # A shell gives `--sql *.sql` as one option and many arguments.

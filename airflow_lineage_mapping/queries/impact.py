@@ -14,7 +14,7 @@ from sqlalchemy import select
 from airflow_lineage_mapping.definitions.record import Column
 from airflow_lineage_mapping.event.dataset_id import join_name, split_name
 from airflow_lineage_mapping.problems import Problem, UserError
-from airflow_lineage_mapping.queries import usage
+from airflow_lineage_mapping.queries import spellings, usage
 from airflow_lineage_mapping.queries.blind_spots import among_users
 from airflow_lineage_mapping.queries.context import QueryContext
 from airflow_lineage_mapping.queries.coverage import assumptions
@@ -81,6 +81,10 @@ def impact(
     answer = Impact(changes=[asked], jobs=[], blind_spots=[], rests_on=[*context.once(assumptions)])
     for user in users:
         _judge(context, user, asked, answer)
+    for other, user in context.once(_users_of_other_spellings, table["key"]):
+        if judge(user.use, asked, writes=user.writes, sql=user.job["details"].sql):
+            reason = spellings.doubt(other, asked.name)
+            answer.blind_spots.append(affected(context, user.job, reason, spellings.ONE_NAME))
     # A new column harms few jobs. To doubt it for every pod would teach people not to listen.
     if change != "extend":
         answer.blind_spots += usage.hiders(context, [table["namespace"]])
@@ -104,6 +108,14 @@ def _about(context: QueryContext, key: int) -> tuple[list[Usage], list[str], tup
     table, users = load_datasets(context.connection, [key])[key], usage.usages(context, [key])
     usage.infer_uses(context, users)
     return users, _known_columns(context, table, users), _complete_columns(context, table)
+
+
+def _users_of_other_spellings(context: QueryContext, key: int) -> list[tuple[Row, Usage]]:
+    table = load_datasets(context.connection, [key])[key]
+    others = {row["key"]: row for row in spellings.of_table(context.connection, table)}
+    users = usage.usages(context, others) if others else []
+    usage.infer_uses(context, users)
+    return [(others[user.dataset_key], user) for user in users]
 
 
 def _known_columns(context: QueryContext, table: Row, users: list[Usage]) -> list[str]:
@@ -147,7 +159,8 @@ def _follow(context: QueryContext, start: walk.Node, limit: int, answer: Impact)
     done = walk.walk(*context.scope, [start], "downstream", indirect=True, limit=limit)
     answer.downstream, answer.truncated = walk.rows_of(context.connection, done), done.truncated
     edges = done.edges
-    if context.viewer.restricted:  # The verdict must not depend on who asks.
+    # The verdict must not depend on who asks, or on the limit.
+    if context.viewer.restricted or done.truncated:
         near = walk.walk(
             context.connection, EVERYONE, [start], "downstream", depth=1, indirect=True
         )

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from airflow_lineage_mapping.event.column_use import ColumnUse
-from airflow_lineage_mapping.queries import usage
+from airflow_lineage_mapping.queries import spellings, usage
 from airflow_lineage_mapping.queries.context import QueryContext
 from airflow_lineage_mapping.queries.coverage import assumptions
 from airflow_lineage_mapping.queries.usage import Usage
@@ -52,12 +52,15 @@ def unused(context: QueryContext) -> Unused:
     tables = [table for table in listed if table["key"] in used or not context.is_former(table)]
     in_part = (table for table in tables if _is_read_by_name(readers[table["key"]]))
     columns = names.columns_of(*context.scope, in_part)
-    doubts, rows = _Doubts(context), []
+    doubts, others, rows = _Doubts(context), spellings.among_tables(tables), []
     for table in sorted(tables, key=lambda table: (table["namespace"], table["name"])):
         key = table["key"]
         named = keys.public_id(key), table["namespace"], table["name"]
         for column, doubtful in _unread(columns.get(key, []), readers[key]):
-            rows.append(Unread(*named, column, sorted(writers[key]), doubts.of(table, doubtful)))
+            might = doubts.of(table, doubtful)
+            for other in others[key]:
+                might = sorted({*might, *doubts.through(table, other, readers[other["key"]])})
+            rows.append(Unread(*named, column, sorted(writers[key]), might))
     return Unused(rows, each_once(doubts.blind_spots), assumptions(context))
 
 
@@ -79,6 +82,14 @@ class _Doubts:
             if namespace not in self._hiding:
                 self._hiding[namespace] = self._note(usage.hiders(self._context, [namespace]))
             self._names[asked] = sorted(might | self._hiding[namespace])
+        return self._names[asked]
+
+    def through(self, table: Row, other: Row, readers: list[Usage]) -> list[str]:
+        """Those who read it under another spelling."""
+        if (asked := (other["name"], table["key"])) not in self._names:
+            said = spellings.doubt(other, table["name"]), spellings.ONE_NAME
+            jobs = [usage.affected(self._context, one.job, *said) for one in readers]
+            self._names[asked] = sorted(self._note(jobs))
         return self._names[asked]
 
     def _note(self, jobs: list[AffectedJob]) -> set[str]:

@@ -139,6 +139,39 @@ def test_an_edge_counts_though_the_job_does_not_list_its_column(shop, change):
     assert outcome(hidden.impact("orders", "note", change)) == ("breaks", ["(other DAGs)"], [])
 
 
+def test_the_limit_does_not_cut_the_verdict(shop):
+    read = dataset("dw.public.orders")
+    add_use(read, "inputFacets", ColumnUse(("id",)))
+    for name in "abc":
+        output = made(name, text="dw.public.orders.note")
+        shop.take(event(name, "COMPLETE", 1, inputs=[read], outputs=[output]))
+    assert outcome(shop.ask.impact("orders", "note", limit=1)) == ("breaks", ["a", "b", "c"], [])
+
+
+@pytest.mark.parametrize("name", ["public.orders", "orders", "DW.PUBLIC.ORDERS"])
+def test_a_job_that_spells_the_table_otherwise_is_a_blind_spot(shop, name):
+    read = dataset(name)
+    add_use(read, "inputFacets", ColumnUse(("note",)))
+    shop.take(event("spark", "COMPLETE", 1, inputs=[read]))
+    assert outcome(shop.ask.impact("dw.public.orders", "note")) == ("unknown", [], ["spark"])
+    assert outcome(shop.ask.impact("dw.public.orders", "id")) == SAFE
+    unread = {row["name"]: row["might_read"] for row in shop.ask.unused()["rows"]}
+    assert (unread["dw.public.orders"], unread["dw.public.copy"]) == (["spark"], [])
+    shop.run("t", "SELECT id FROM orders")
+    assert outcome(shop.ask.impact(name, "id")) == UNKNOWN
+
+
+def test_a_topic_is_not_one_whose_name_ends_like_it(dw):
+    for name in ("orders", "eu.orders"):
+        dw.take(event(name, "COMPLETE", 1, inputs=[dataset(name, "kafka://broker:9092")]))
+    assert outcome(dw.ask.impact("orders")) == ("breaks", ["orders"], [])
+
+
+def test_a_schema_beside_a_name_is_refused(shop, command):
+    refused = command("impact", "orders", "--schema", "raw")
+    assert (refused.code, "in the name" in refused.err) == (2, True)
+
+
 def test_a_filter_reaches_every_reader_though_a_value_goes_to_the_same_table(shop):
     shop.run("load", "INSERT INTO copy (id, note) SELECT id, note FROM orders WHERE note > ''")
     shop.run("other", "SELECT id FROM copy")
