@@ -239,6 +239,12 @@ class Catalog:
         table = self._find_temporary(name, parts) or self._lasting.get(self.spelt(parts, name))
         return table if table and not table.is_gone else None
 
+    def stored(self, name: Name) -> Table | None:
+        """The table that a CREATE would find in its way, if it is known from before the script."""
+        parts = self.candidates(name)[0]
+        table = self._look_up(parts, name)[1] and self._lasting_table(parts, name)
+        return table if table and table.content is None and table.columns else None
+
     def create(self, name: Name, *, temporary: bool = False) -> Table:
         """A new table, which takes the name from any that has it."""
         parts = self.candidates(name)[0]

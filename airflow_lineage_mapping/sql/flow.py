@@ -68,7 +68,9 @@ class Flow:
 
     def _field(self, name: str, depth: int, made: dict[Flow, Flow]) -> Flow:
         if self.fields is not None and (found := self.fields.known_or_open(name)):
-            return found
+            # In a path such as {0,id}, a number is a place in the array around the object.
+            is_place = found is NOTHING and name.isdecimal() and not self.fields.find(name)
+            return self if is_place else found
         if self.fields is not None and name.isdecimal() and not self.fields.wildcards:
             by_place = self.fields.items[int(name) - 1 : int(name)]  # ClickHouse's pair.1
             return merged(map(flow_of, by_place or self.fields.items))

@@ -258,7 +258,8 @@ class Table:
         if old in self.declared:
             self.declared[new] = self.declared.pop(old)._replace(name=new)
         if content := self.content:
-            self.hold(replace(content, columns={**content.columns, new: content.behind(old)}))
+            moved = {old: NOTHING, new: content.behind(old)}
+            self.hold(replace(content, columns=content.columns | moved))
         self.reshape([new if entry == old else entry for entry in self.layout])
 
 

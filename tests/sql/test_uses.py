@@ -100,6 +100,25 @@ def test_uses(sql):
     assert {short(name): written(use) for name, use in lineage(sql).uses.items()} == USES[sql]
 
 
+OF_S = {
+    ("databricks", "OPTIMIZE s WHERE k > 0\nZORDER BY (a, b)"): "a b k",
+    ("spark", "ANALYZE TABLE s COMPUTE STATISTICS FOR COLUMNS a, b"): "a b",
+    ("teradata", "COLLECT STATISTICS COLUMN (a), COLUMN b ON s"): "a b",
+    ("snowflake", "ALTER TABLE s CLUSTER BY (a, to_date(b))"): "a b",
+    ("postgres", "ALTER TABLE s ADD PRIMARY KEY (k) INCLUDE (a)"): "a k",
+    ("tsql", "ALTER TABLE s WITH CHECK ADD CONSTRAINT f FOREIGN KEY (a) REFERENCES u (k)"): "a",
+    ("tsql", "ALTER TABLE s ADD CONSTRAINT f DEFAULT (0) FOR a"): "a",
+    ("tsql", "UPDATE s SET @last = a, b = 1"): "a b",
+    ("tsql", "EXEC ('SELECT a FROM s WHERE ' + @test)"): "a !",
+}
+
+
+@pytest.mark.parametrize(("dialect", "sql"), OF_S)
+def test_uses_in_other_dialects(dialect, sql):
+    uses = {short(name): written(use) for name, use in lineage(sql, dialect).uses.items()}
+    assert uses["s"] == OF_S[dialect, sql]
+
+
 def test_a_column_that_a_schema_lacks():
     result = lineage(
         "SELECT one, n.i FROM s, n;\nSELECT s.two, three FROM s, u; INSERT INTO v (four) VALUES (1)"
@@ -156,6 +175,16 @@ CHANGES = {
     ): "retype x bigint, rename y n",
     ("tsql", "ALTER TABLE t ALTER COLUMN x varchar(10) NULL"): "retype x varchar(10)",
     ("tsql", "EXEC sp_rename 't.x', 'n', 'COLUMN'"): "rename x n",
+    ("tsql", "EXEC sp_rename 't.x', 'n'"): "rename x n",
+    ("tsql", "EXEC sp_rename @newname = 'n', @objtype = 'COLUMN', @objname = 't.x'"): "rename x n",
+    ("tsql", "ALTER TABLE t DROP CONSTRAINT one, x, COLUMN y, z"): "drop y, drop z",
+    ("tsql", "IF OBJECT_ID('t') IS NULL CREATE TABLE t (x int)"): "",
+    ("tsql", "IF @anew = 1 BEGIN DROP TABLE t CREATE TABLE t (x int, y int) END"): "drop z",
+    ("postgres", "CREATE TABLE IF NOT EXISTS t AS SELECT a AS x FROM s WITH NO DATA"): "",
+    ("postgres", "ALTER TABLE n DROP part, DROP feature"): "drop part, drop feature",
+    ("mysql", "ALTER TABLE t DROP PARTITION one, two"): "",
+    ("mysql", "ALTER TABLE t DROP x, CONVERT TO CHARACTER SET utf8mb4"): "drop x",
+    ("oracle", "ALTER TABLE t SET UNUSED (x, y)"): "drop x, drop y",
     ("oracle", "ALTER TABLE t MODIFY (x NUMBER(5), y NOT NULL)"): "retype x NUMBER(5)",
     ("bigquery", "ALTER TABLE t ALTER COLUMN x SET DATA TYPE NUMERIC"): "retype x NUMERIC",
 }

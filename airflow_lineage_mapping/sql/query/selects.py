@@ -155,12 +155,9 @@ def _add_time_windows(group: exp.Expr, scope: Scope) -> None:
 
 
 def _note_uses(node: exp.Expr, items: list[Item], scope: Scope) -> None:
-    """DISTINCT compares every column, a limit may be a query, an idle window has keys."""
+    """DISTINCT compares every column, and an idle window has keys."""
     if (distinct := node.args.get("distinct")) and not distinct.args.get("on"):
         scope.context.usage.take(items)
-    for name in ("limit", "offset"):
-        if (clause := node.args.get(name)) and (query := clause.find(exp.Subquery)):
-            scope.rows.parts.append((FILTER, trace(query, scope)))
     for window in scope.windows.values():
         for key in window.find_all(exp.Column):
             trace(key, scope)
@@ -194,8 +191,11 @@ def _bring_in_macros(scope: Scope) -> None:
 def _key(node: exp.Expr, items: list[Item], scope: Scope) -> Flow:
     """A key of GROUP BY or ORDER BY, which may be a position in the select list."""
     if type(node) is exp.Literal and node.name.isdecimal() and not node.is_string:
-        scope.context.usage.by_position(items, int(node.name))
-        return flow_of(items[int(node.name) - 1]) if 0 < int(node.name) <= len(items) else NOTHING
+        place = int(node.name)
+        scope.context.usage.by_position(items, place)
+        if star := next((item for item in items[:place] if isinstance(item, Wildcard)), None):
+            return star.gap()
+        return flow_of(items[place - 1]) if 0 < place <= len(items) else NOTHING
     if type(node) is exp.Var and node.name.upper() == "ALL":
         return merged(map(flow_of, items))
     return trace(node, scope)
@@ -240,10 +240,13 @@ def _order(node: exp.Expr, items: list[Item], scope: Scope) -> None:
             if column:
                 scope.context.usage.named.append(column.flow)
             scope.rows.parts.append((how, column.flow if column else _key(key, items, scope)))
+    for name in ("limit", "offset"):
+        if (clause := args.get(name)) and (query := clause.find(exp.Subquery)):
+            scope.rows.parts.append((FILTER, trace(query, scope)))
 
 
 def _ordered(relation: Relation, node: exp.Expr, outer: Scope) -> Relation:
-    if not node.args.get("order"):
+    if not any(map(node.args.get, ("order", "limit", "offset"))):
         return relation
     scope = outer.child()
     scope.add(relation)

@@ -22,6 +22,7 @@ from airflow_lineage_mapping.sql.flow import (
     Item,
     Relation,
     Wildcard,
+    flow_of,
     merged,
 )
 from airflow_lineage_mapping.sql.query.functions import function_name
@@ -90,7 +91,13 @@ def built(node: exp.Expr, scope: Scope, trace: Trace) -> Flow | None:
     if not pairs or not all(key.is_string for key, _ in pairs):
         return None
     items: list[Item] = [Column(key.name, trace(value, scope)) for key, value in pairs]
-    return _value(Relation([*items, Wildcard("other keys", lambda _: NOTHING, weak=True)]), node)
+    values = [flow_of(item) for item in items] if isinstance(node, exp.Map | exp.VarMap) else []
+
+    def other(name: str) -> Flow:
+        """In ``prices[key].net``, the name is a field of a map's values."""
+        return merged(value.field(name) for value in values) if values else NOTHING
+
+    return _value(Relation([*items, Wildcard("other keys", other, weak=True)]), node)
 
 
 def _amended(call: exp.Expr, scope: Scope, trace: Trace) -> Flow | None:
@@ -212,6 +219,8 @@ def field_path(getter: exp.Expr) -> list[str]:
         return []
     if written := re.fullmatch(r"(?:lax |strict )?\$\.([\w.]+)", path.name):
         return written[1].split(".")
+    if re.match(r"(?:lax |strict )?\$(?:[.\[]|\Z)|/", path.name):  # a path of another form
+        return []
     return re.findall(r"[^{},\s]+", path.name) if path.name.startswith("{") else [path.name]
 
 

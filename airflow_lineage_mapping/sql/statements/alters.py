@@ -8,13 +8,13 @@ from __future__ import annotations
 
 from typing import Literal
 
-from airflow_lineage_mapping.sql.flow import NOTHING
+from airflow_lineage_mapping.sql.flow import NOTHING, Column
 from airflow_lineage_mapping.sql.limits import Unreadable
 from airflow_lineage_mapping.sql.query.scope import Scope
 from airflow_lineage_mapping.sql.result import ColumnChange, DeclaredColumn
 from airflow_lineage_mapping.sql.statements import creates, definitions, fragments
 from airflow_lineage_mapping.sql.statements.assignments import by_name
-from airflow_lineage_mapping.sql.statements.writes import write
+from airflow_lineage_mapping.sql.statements.writes import generate, write
 from airflow_lineage_mapping.sql.tables import Content, Table
 from airflow_lineage_mapping.sql.text.span import (
     GROUP,
@@ -27,17 +27,20 @@ from airflow_lineage_mapping.sql.text.span import (
 )
 
 KIND = r"(?:(?:TEMPORARY|MATERIALIZED|EXTERNAL|FOREIGN|DYNAMIC|ICEBERG|SNAPSHOT) )*(?:TABLES?|VIEW)"
-CLUSTER = rf"ON CLUSTER (?:{WORD}|{STRING})"
 NOT_COLUMNS = (
     r"CONSTRAINT|PRIMARY|FOREIGN|UNIQUE|CHECK|INDEX|KEY|(?:SUB)?PARTITIONS?|PROJECTION|PERIOD FOR"
     r"|ROW ACCESS|ALL ROW|SEARCH OPTIMIZATION|CLUSTERING KEY|FULLTEXT|SPATIAL|STATISTICS|DEFAULT"
-    r"|DETACHED|PART|FEATURE|SUPPLEMENTAL|UNUSED|DATA METRIC|IF (?:NOT )?EXISTS PARTITION"
+    r"|DETACHED|PART '~*'|FEATURE (?!\Z)|SUPPLEMENTAL|UNUSED|DATA METRIC"
+    r"|IF (?:NOT )?EXISTS PARTITION"
 )
 
 
 _NO_TYPE = "SET|UNSET|DROP|ADD|RESET|RESTART|REMOVE|ENABLE|DISABLE|VISIBLE|TTL|SYNC"
 _NO_COLUMN = "TTL|SETTING|ORDER BY|SAMPLE BY|QUERY|COMMENT|LOB|TAG|CLUSTER"
-_TABLE_OPTION = r"\w+ =|OWNER TO|ENABLE|DISABLE|VALIDATE|RESET|(?:NO )?(?:INHERIT|FORCE)|CLUSTER ON"
+_TABLE_OPTION = (
+    r"\w+ =|OWNER TO|ENABLE|DISABLE|VALIDATE|RESET|(?:NO )?(?:INHERIT|FORCE)|CLUSTER ON|CONVERT TO"
+    rf"|ORDER BY|REPLICA IDENTITY|COMMENT {STRING}|CHARACTER SET|AUTO_INCREMENT \d+"
+)
 
 
 def _move(moves: list[tuple[Table, tuple[str, ...]]], scope: Scope) -> None:
@@ -90,11 +93,17 @@ def rename(span: Span, scope: Scope) -> None:
 
 
 def sp_rename(arguments: Span, scope: Scope) -> None:
-    texts = [(entry.after("=") or entry).string() for entry in arguments.split()]
-    old, new, kind = [*texts, None, None, None][:3]
+    order = ("@OBJNAME", "@NEWNAME", "@OBJTYPE")
+    given = {
+        entry.take(r"@\w+ =").mask.rstrip("= ") or place: entry.string()
+        for place, entry in zip(order, arguments.split(), strict=False)
+    }
+    old, new, kind = map(given.get, order)
     if not old or not new:
         raise Unreadable("The names given to sp_rename are not constants.")
     context, name = scope.context, dotted_name(old)
+    if not kind and name[1:] and (owner := context.catalog.stored(name[:-1])):
+        kind = "COLUMN" if owner.may_have(name[-1][0]) else None
     if (kind or "").upper() == "COLUMN":
         table = context.catalog.table(name[:-1])
         _rename_column(table, context.normal(*name[-1]), context.normal(new, True), scope)
@@ -136,7 +145,8 @@ def alter(span: Span, scope: Scope) -> None:
     span.take(rf"ALTER {KIND}(?: IF EXISTS)?(?: ONLY)?")
     name = span.take_name()
     table = scope.context.catalog.table(name)
-    span.take(CLUSTER)
+    span.take(creates.CLUSTER)
+    span.take("WITH (?:NO)?CHECK")
     if scope.context.traits.psql and (verb := span.take("(?:ATTACH|DETACH) PARTITION").mask):
         partition = scope.context.catalog.table(span.take_name())
         definitions.attach(partition, table if verb.startswith("ATTACH") else None)
@@ -145,8 +155,13 @@ def alter(span: Span, scope: Scope) -> None:
         for action in span.split():
             # T-SQL and Snowflake do not repeat the verb: ADD a INT, b INT
             carried = "" if action.starts(_TABLE_OPTION) else verb
+            if not verb and action.starts("COLUMN"):  # DROP CONSTRAINT c, COLUMN a
+                carried = "DROP"
             verb = action.take(r"ADD|DROP|RENAME|CHANGE|MODIFY|REPLACE|ALTER|SET").mask or carried
+            is_list = verb == "DROP" and action.starts("CONSTRAINT|(?:SUB)?PARTITION")
             _act(verb, action, table, name, scope)
+            if is_list:  # the names that follow are no columns either
+                verb = ""
 
 
 def _moves_rows(action: Span, table: Table, scope: Scope) -> bool:
@@ -178,24 +193,40 @@ def _act(verb: str, action: Span, table: Table, name: Name, scope: Scope) -> Non
         _swap(table, context.catalog.table(action.take_name()), scope)
     elif verb == "SET" and action.take("SCHEMA"):
         _rename(table, [*action.take_name(), name[-1]], scope)
+    elif verb == "SET" and action.take("UNUSED"):  # Oracle's quick way to drop
+        _act("DROP", action, table, name, scope)
     elif action.starts(NOT_COLUMNS) or verb in ("", "SET"):
-        if verb == "ADD" and (keys := action.find(GROUP)):
-            fragments.mention(action.part(keys), table, scope)
+        if verb == "ADD" or action.starts("(?:CLUSTER|PARTITION) BY"):
+            _mention_keys(action.before(r"REFERENCES|WITH(?= \()"), table, scope)
     elif verb == "ALTER":
         _alter_column(action, table, scope)
     elif verb == "RENAME" and (action.take("TO|AS") or not action.find("TO")):
         _rename(table, action.take_name(), scope)
     else:
-        action.take("COLUMNS?")
-        is_sure = not action.take("IF (?:NOT )?EXISTS")
-        entries = action.take_group().split() or [action]
-        if verb == "REPLACE":
-            table.reshape([context.normal(*entry.take_name()[0]) for entry in entries])
-        for entry in entries if verb != "REPLACE" else ():
-            if not creates.is_constraint(entry):
-                if is_sure and verb != "ADD" and not entry.starts(_NO_COLUMN):
-                    context.name_column(table.read(), context.normal(*entry.cut().take_name()[0]))
-                _change_column(verb, entry, table, scope)
+        _change_columns(verb, action, table, scope)
+
+
+def _change_columns(verb: str, action: Span, table: Table, scope: Scope) -> None:
+    context = scope.context
+    action.take("COLUMNS?")
+    is_sure = not action.take("IF (?:NOT )?EXISTS")
+    entries = action.take_group().split() or [action]
+    if verb == "REPLACE":
+        table.reshape([context.normal(*entry.take_name()[0]) for entry in entries])
+    for entry in entries if verb != "REPLACE" else ():
+        if not creates.is_constraint(entry):
+            column, *fields = entry.cut().take_name()
+            if is_sure and verb == "ADD" and not fields and not table.read().find(column[0]):
+                table.clear_column(context.normal(*column))  # no star has brought it
+            elif is_sure and verb != "ADD" and not entry.starts(_NO_COLUMN):
+                context.name_column(table.read(), context.normal(*column))
+            _change_column(verb, entry, table, scope)
+
+
+def _mention_keys(action: Span, table: Table, scope: Scope) -> None:
+    for keys in action.find_all(GROUP):
+        fragments.mention(action.part(keys), table, scope)
+    fragments.mention(action.after("DEFAULT").after("FOR").take(WORD), table, scope)
 
 
 def _change_column(verb: str, entry: Span, table: Table, scope: Scope) -> None:
@@ -222,6 +253,7 @@ def _change_column(verb: str, entry: Span, table: Table, scope: Scope) -> None:
     if verb == "DROP":
         layout = others
         table.clear_column(name)
+        table.declared.pop(name, None)
         _note(table, name, "drop", None, scope)
     elif entry.find("FIRST"):
         layout = [name, *others]
@@ -234,6 +266,9 @@ def _change_column(verb: str, entry: Span, table: Table, scope: Scope) -> None:
         layout = [*layout, name]
     _altered(table)
     table.reshape(layout)
+    if verb == "ADD" and table.declared[name].formula:
+        table.generated = table.generated | {name}
+        generate(table, scope)
 
 
 def _alter_column(action: Span, table: Table, scope: Scope) -> None:
@@ -251,7 +286,12 @@ def _retype(table: Table, name: str, entry: Span, scope: Scope) -> None:
     entry.take("(?:SET DATA )?TYPE")
     new = None if entry.starts(_NO_TYPE) else creates.declared_column(name, entry).type
     if new:
-        fragments.mention(entry.after("USING"), table, scope)
+        fragments.mention(using := entry.after("USING"), table, scope)
+        if using and table.is_temporary:
+            row = scope.child()
+            row.add(table.read())
+            value = Column(name, fragments.value(using, row))
+            table.write([value], NOTHING, scope.context.place, only=scope.context.is_certain(table))
         table.declared[name] = (table.declared.get(name) or DeclaredColumn(name))._replace(type=new)
         table.is_redefined = True
         _note(table, name, "retype", new, scope)

@@ -128,7 +128,7 @@ def assignments(span: Span, scope: Scope, target: Relation | None = None) -> lis
             found += map(Assignment, paths, _row(right, len(paths), scope))
             continue
         path = _path(left, scope)
-        if target and len(path) == 1:
+        if target and len(path) == 1 and not path[0].startswith("@"):
             scope.context.name_column(target, path[0])
         flow = fragments.value(right, scope)
         if left.mask.strip("+-*/%&|^") == "" and left:  # total += 1

@@ -26,8 +26,9 @@ _AFTER_QUERY = (
     r"|DISTRIBUTED (?:BY|RANDOMLY|REPLICATED)|(?:UNIQUE |NO )?PRIMARY INDEX|ON COMMIT"
     rf"|COMMENT {STRING} \Z"
 )
+CLUSTER = rf"ON CLUSTER (?:{WORD}|{STRING})"
 _BEFORE_COLUMNS = (
-    rf"(?>,[^(]*|ON CLUSTER (?:{WORD}|{STRING})|TO {NAME}|COPY GRANTS|CLUSTER BY {GROUP}"
+    rf"(?>,[^(]*|{CLUSTER}|TO {NAME}|COPY GRANTS|CLUSTER BY {GROUP}"
     rf"|COMMENT = {STRING}|\s)*+(?=\()"
 )
 _NOT_A_COLUMN = (
@@ -83,6 +84,12 @@ def create(span: Span, scope: Scope) -> None:
     if if_missing and not source and not temporary and (known := catalog.table(name)).columns:
         known.is_written = True
         return
+    is_empty = span.find("(?:WITH NO) DATA|EMPTY AS") or has_no_rows(body)
+    is_guarded = if_missing or (context.branch and not verb.find("REPLACE|ALTER"))
+    if is_guarded and not temporary and (wider := _wider_table(name, layout, scope)):
+        wider.is_view = is_view
+        _fill(wider, items, None if is_empty else source, scope)
+        return
     table = start_table(name, layout, scope, temporary=temporary, keeps=bool(if_missing))
     _foreign_keys(head, scope)  # only now, since one may lead to the new table itself
     table.generated, table.is_view, table.declared = generated, is_view, declared
@@ -93,14 +100,26 @@ def create(span: Span, scope: Scope) -> None:
     if parents := head and head.after("INHERITS").take_group().split():
         definitions.attach(table, catalog.table(parents[0].take_name()))
     table.change = "OVERWRITE" if verb.find("REPLACE|ALTER") else "CREATE"
-    is_empty = span.find("(?:WITH NO) DATA|EMPTY AS") or has_no_rows(body)
-    if source and (is_view or not is_empty):
-        table.write(items, source.rows, context.place)
-        context.note_reads(source.rows)
-    elif source:
-        context.usage.take(items)
+    _fill(table, items, source if is_view or not is_empty else None, scope)
     if source and body and is_view and temporary and not verb.find("RECURSIVE"):
         _keep_current(table, source, body, scope)
+
+
+def _wider_table(name: Name, layout: Sequence[str | Wildcard], scope: Scope) -> Table | None:
+    """A CREATE that runs only if the table is missing takes no column from one that is there."""
+    table = scope.context.catalog.stored(name)
+    listed = {entry.lower() for entry in layout if isinstance(entry, str)}
+    return table if table and {c.lower() for c in table.columns or ()} - listed else None
+
+
+def _fill(table: Table, items: list[Item], source: Relation | None, scope: Scope) -> None:
+    """Without a source, only the shape of the items is copied."""
+    table.is_written = True
+    if source:
+        table.write(items, source.rows, scope.context.place)
+        scope.context.note_reads(source.rows)
+    else:
+        scope.context.usage.take(items)
 
 
 def _model(head: Span, scope: Scope) -> Table | None:
@@ -181,12 +200,9 @@ def select_into(
 ) -> None:
     items = _named(source.starred(), [], scope, appends=False)
     layout = _layout(items)
-    table = start_table(name, layout, scope, temporary=temporary)
-    if not is_empty:
-        table.write(items, source.rows, scope.context.place)
-        scope.context.note_reads(source.rows)
-    else:
-        scope.context.usage.take(items)
+    wider = _wider_table(name, layout, scope) if scope.context.branch and not temporary else None
+    table = wider or start_table(name, layout, scope, temporary=temporary)
+    _fill(table, items, None if is_empty else source, scope)
 
 
 def has_no_rows(query: Span) -> bool:

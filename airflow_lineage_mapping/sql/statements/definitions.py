@@ -37,6 +37,8 @@ UPKEEP = (
 )
 STATISTICS = rf"CREATE STATISTICS\b.*? ON(?=.* FROM {NAME} \Z)"
 ANALYZE = rf"(?:VACUUM (?:\w++ ){{0,3}}?)?ANALY[SZ]E(?: VERBOSE)?(?= {NAME} \()"
+_LAYOUT_KEYS = r"ZORDER BY|DEDUPLICATE BY|FOR COLUMNS|(?:UPDATE|DROP) HISTOGRAM ON"
+LAYOUT = rf"(?:OPTIMIZE|ANALYZE)(?: TABLE)?(?= {NAME} [^;]*?\b(?:{_LAYOUT_KEYS})\b)"
 
 
 def define(span: Span, scope: Scope) -> None:
@@ -150,6 +152,21 @@ def upkeep(span: Span, scope: Scope) -> None:
     span.take(UPKEEP)
     for entry in span.split() if scope.context.traits.psql else ():
         scope.context.catalog.table(entry.take_name())
+
+
+def layout(span: Span, scope: Scope) -> None:
+    """``OPTIMIZE t ZORDER BY (a)`` and ``ANALYZE TABLE t COMPUTE STATISTICS FOR COLUMNS a``."""
+    span.take(LAYOUT)
+    table = scope.context.catalog.table(span.take_name())
+    keys = span.after("WHERE").before(_LAYOUT_KEYS) + span.after(_LAYOUT_KEYS).before("WITH")
+    fragments.mention(keys, table, scope)
+
+
+def collect(span: Span, scope: Scope) -> None:
+    """Teradata's ``COLLECT STATISTICS COLUMN (a) ON t``, in which the table may come first."""
+    table = scope.context.catalog.table(span.after("ON").take_name())
+    for keys in span.find_all(rf"(?:COLUMN|INDEX) ({GROUP}|{WORD})"):
+        fragments.mention(span.part(keys, 1), table, scope)
 
 
 def statistics(span: Span, scope: Scope) -> None:

@@ -255,7 +255,7 @@ def _mutate(span: Span, scope: Scope) -> None:
     """ClickHouse: ``ALTER TABLE t UPDATE a = b WHERE c``."""
     span.take(_MUTATED)
     table = span.take(NAME)
-    span.take(alters.CLUSTER)
+    span.take(creates.CLUSTER)
     verb = span.take(_MUTATION)
     if verb.mask == "UPDATE":
         changes.update(verb + table + words("SET") + span, scope)
@@ -273,6 +273,7 @@ def _explain(span: Span, scope: Scope) -> Outcome:
 def _other_object(span: Span, scope: Scope) -> None:
     """An object of a kind that is not known moves no rows, unless a query or a copy fills it."""
     is_copy = span.starts(r"(?:\w++ ){1,4}(?:SCHEMA|DATABASE)") and span.find("CLONE|SWAP WITH")
+    is_copy = is_copy or span.starts(rf"ALTER (?:SCHEMA|DATABASE)(?: IF EXISTS)? {NAME} RENAME TO")
     if is_copy or span.after("AS|MODIFY QUERY").unwrapped().starts("SELECT|SEL|WITH"):
         raise _not_understood(span)
 
@@ -298,8 +299,8 @@ _HANDLERS: list[tuple[str, Callable[[Span, Scope], Outcome]]] = [
     ("MERGE", changes.merge),
     (rf"ALTER {alters.KIND} (?:IF EXISTS )?{NAME} OWNER TO {WORD} \Z", _nothing),
     (views.REFRESH, views.refresh),
-    (rf"{_MUTATED} {NAME} (?:{alters.CLUSTER} )?(?:{_MUTATION})", _mutate),
-    (rf"{_MUTATED} {NAME} (?:{alters.CLUSTER} )?MODIFY QUERY (?:SELECT|WITH)", _other_object),
+    (rf"{_MUTATED} {NAME} (?:{creates.CLUSTER} )?(?:{_MUTATION})", _mutate),
+    (rf"{_MUTATED} {NAME} (?:{creates.CLUSTER} )?MODIFY QUERY (?:SELECT|WITH)", _other_object),
     (f"ALTER {alters.KIND}", alters.alter),
     (f"DROP {alters.KIND}(?! FUNCTION)", alters.drop),
     ("TRUNCATE", alters.truncate),
@@ -323,6 +324,8 @@ _HANDLERS: list[tuple[str, Callable[[Span, Scope], Outcome]]] = [
     (definitions.COMMENT, _if_named(definitions.comment)),
     (f"{definitions.INDEX}|{definitions.ANALYZE}", _if_named(definitions.index)),
     (definitions.STATISTICS, _if_named(definitions.statistics)),
+    (definitions.LAYOUT, _if_named(definitions.layout)),
+    (r"COLLECT STAT\w+\b[^;]*? ON", _if_named(definitions.collect)),
     (definitions.UPKEEP, _if_named(definitions.upkeep)),
     (definitions.POLICY, _if_named(definitions.policy)),
     (definitions.GRANT, _if_named(definitions.grant)),

@@ -249,7 +249,7 @@ def _proposed(items: list[Item], target: Relation, row_alias: Span, scope: Scope
         scope.context.name_column(target, name)
         return stray[0] if stray else NOTHING
 
-    row = Relation([*items, Wildcard("the inserted row", other)])
+    row = Relation([*items, Wildcard("the inserted row", other, weak=True)])
     scope.named["excluded"] = row
     if row_alias:
         name = row_alias.take_name()[-1][0].lower()

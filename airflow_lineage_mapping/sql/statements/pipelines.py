@@ -29,7 +29,7 @@ def dictionary(span: Span, scope: Scope) -> None:
     context = scope.context
     span.take(DICTIONARY)
     name = span.take_name()
-    span.take(rf"ON CLUSTER (?:{WORD}|{STRING})")
+    span.take(creates.CLUSTER)
     entries = span.take_group().split()
     names = [context.normal(*entry.take_name()[0]) for entry in entries]
     table = creates.start_table(name, names, scope, temporary=False)

@@ -44,8 +44,8 @@ def write(
             message = f"The table that a write to the view {table.name} changes is not known."
             context.report(message, "statement", "unknown_view")
         table.write(items, rows, place, only=only)
-        if items and table.generated and table.is_temporary:
-            _generate(table, scope)
+        if items and table.generated:
+            generate(table, scope)
         for trigger in fired:
             triggers.run(trigger, table, scope)
         if table.parent is None:
@@ -56,10 +56,10 @@ def write(
     raise OverLimit(f"Views or partitions are nested more than {MAX_CALL_DEPTH} levels deep.")
 
 
-def _generate(table: Table, outer: Scope) -> None:
+def generate(table: Table, outer: Scope) -> None:
     """Fill generated columns. Those of a lasting table are traced from its definition."""
     context = outer.context
-    for name, _, _, formula in table.declared.values():
+    for name, _, _, formula in table.declared.values() if table.is_temporary else ():
         if formula:
             scope = outer.child()
             scope.add(table.read())
