@@ -5,6 +5,7 @@ import io
 import json
 import random
 import tempfile
+import zipfile
 from pathlib import Path
 
 import pandas as pd
@@ -13,12 +14,14 @@ import psycopg
 import psycopg2
 import psycopg2.extras
 import pyarrow as pa
+import pyarrow.csv
 import pyarrow.parquet as pq
 import pytest
 import sqlalchemy
 
 from airflow_lineage_mapping import declare
 from airflow_lineage_mapping.event.column_edge import Basis
+from airflow_lineage_mapping.observe.rows import matching
 from tests.observe.support import copied, lineage
 
 READ = "SELECT id, email FROM customers"
@@ -66,6 +69,12 @@ def row_by_row(job):
     source.execute(READ)
     for id_, email in source:
         target.execute(WRITE, (id_, email))
+
+
+def by_next(job):
+    source = job.cursor()
+    source.execute(READ)
+    job.write([next(source), next(source), *source])
 
 
 def in_chunks_from_the_server(job):
@@ -195,7 +204,7 @@ COPIES = {
             *(row_by_row, in_chunks_from_the_server, as_dicts, in_f_strings, through_a_buffer),
             *(copy_to_copy, through_a_temporary_file, through_a_removed_file),
             *(through_a_temporary_table, psycopg3_rows, psycopg3_bytes, with_core, mogrified),
-            psycopg3_binary_read_first,
+            *(psycopg3_binary_read_first, by_next),
         )
     },
 }
@@ -249,6 +258,13 @@ TRAPS = {
         "contact=email",
         "note",
     ),
+    "a counter in rows that are then sorted": (
+        lambda job: job.store(
+            job.frame().drop(columns="id").assign(note=range(1, 61)).sort_values("contact")
+        ),
+        "contact=email",
+        "note",
+    ),
     "a constant": (
         lambda job: job.store(job.frame().assign(note="DE")),
         "id contact=email",
@@ -268,6 +284,25 @@ def test_a_column_without_evidence_is_a_gap_and_its_table_edge_stays(job, progra
     [gap] = found.gaps
     assert gap.startswith(f"Python wrote {lacking} of ")
     assert found.tables == {"copy < customers"}
+
+
+def test_rows_that_are_numbered_afresh_under_the_keys_name(job, monkeypatch):
+    monkeypatch.setattr(matching, "FRAME_LIBRARIES", ())
+    more = "INSERT INTO customers SELECT n, 'marked' || n FROM generate_series(61, 1100) n"
+    job.cursor().execute(more)
+    found = lineage(lambda: job.write([(n, row[1]) for n, row in enumerate(job.read(), 1)]))
+    assert (found.edges, len(found.gaps)) == (copied("copy", "customers", "contact=email"), 1)
+    assert lineage(COPIES["rows built anew"], job).edges == COPIED
+
+
+def test_rows_of_a_cursor_on_the_server_are_not_an_earlier_querys(job):
+    def program():
+        connection = psycopg2.connect(job.url)
+        connection.cursor().execute("DECLARE held CURSOR FOR SELECT order_id, amount FROM orders")
+        connection.cursor().execute(READ)
+        job.write(connection.cursor("held").fetchall())
+
+    assert not lineage(program).edges
 
 
 def test_two_equal_columns_give_no_edge_to_either(job):
@@ -474,6 +509,126 @@ def test_a_file_joins_two_tasks(job, ending, export, load):
     assert (out.edges, out.gaps) == (copied("feed", "customers", "id contact=email"), [])
     assert (back.edges, back.gaps) == (copied("copy", "feed", "id contact"), [])
     assert out.event["outputs"][0]["name"] == back.event["inputs"][0]["name"] == str(path)
+
+
+def by_pandas(job, path, query, table):
+    job.frame(query).to_csv(path, index=False)
+    job.store(pd.read_csv(path), table.split()[0])
+
+
+def by_copy(job, path, query, table):
+    with path.open("w") as file:
+        job.cursor().copy_expert(f"COPY ({query}) TO STDOUT CSV", file)
+    with path.open() as file:
+        job.cursor().copy_expert(f"COPY {table} FROM STDIN CSV", file)
+
+
+def by_the_csv_module(job, path, query, table):
+    with path.open("w") as file:
+        csv.writer(file).writerows(job.read(query))
+    with path.open() as file:
+        job.write(list(csv.reader(file)), f"INSERT INTO {table} VALUES (%s, %s)")
+
+
+SPEND = "SELECT id, spend AS contact FROM customers"
+AMOUNTS = "SELECT order_id AS id, amount AS total FROM orders"
+
+
+@pytest.mark.parametrize("move", [by_pandas, by_copy, by_the_csv_module])
+def test_tables_that_pass_through_one_file_are_not_crossed(job, move):
+    path = job.folder / "between.csv"
+
+    def program():
+        move(job, path, SPEND, "copy (id, contact)")
+        move(job, path, AMOUNTS, "totals (id, total)")
+        path.unlink()
+
+    found = lineage(program)
+    first = copied("copy", "customers", "id contact=spend")
+    second = copied("totals", "orders", "id=order_id total=amount")
+    assert (found.edges, found.gaps) == (first | second, [])
+
+
+def test_chunks_that_pass_through_one_file_share_its_streams(job):
+    path = job.folder / "feed.csv"
+
+    def program():
+        for chunk in pd.read_sql(SPEND, job.engine, chunksize=15):
+            chunk.to_csv(path, index=False)
+            job.store(pd.read_csv(path))
+
+    found = lineage(program)
+    assert copied("feed", "customers", "id contact=spend") <= found.edges
+    assert (found.gaps, "feed < feed" in found.tables) == ([], False)
+    assert sum(bool(read.file) for read in found.seen.reads) == 2
+
+
+@pytest.mark.parametrize(
+    ("options", "columns"),
+    [
+        ({}, "id=order_id total=amount"),
+        ({"mode": "a", "header": False}, "id=order_id contact=amount"),
+    ],
+)
+def test_a_file_that_is_written_twice(job, options, columns):
+    path = job.folder / "feed.csv"
+
+    def program():
+        job.frame(SPEND).to_csv(path, index=False)
+        job.frame(AMOUNTS).to_csv(path, index=False, **options)
+
+    first = copied("feed", "customers", "id contact=spend")
+    assert lineage(program).edges == first | copied("feed", "orders", columns)
+
+
+def arrow_with_names(path):
+    options = pyarrow.csv.ReadOptions(column_names=list("cdab"), skip_rows=1)
+    return pyarrow.csv.read_csv(path, read_options=options).to_pandas()[["a", "b"]]
+
+
+OWN_NAMES = {
+    "usecols": lambda path: pd.read_csv(path, header=None, skiprows=1, usecols=[2, 3]),
+    "names": lambda path: pd.read_csv(path, header=0, usecols=[2, 3], names=["x", "y"]),
+    "an index": lambda path: pd.read_csv(path, header=0, names=list("wxyz"), index_col=2)[
+        "z"
+    ].reset_index(),
+    "polars": lambda path: pl.read_csv(
+        path, has_header=False, skip_rows=1, columns=[2, 3]
+    ).to_pandas(),
+    "pyarrow": arrow_with_names,
+}
+
+
+@pytest.mark.parametrize("read", OWN_NAMES.values(), ids=OWN_NAMES)
+def test_a_readers_own_names_and_places_are_not_the_files(job, read):
+    path = job.folder / "feed.csv"
+    path.write_text("a,b,c,d\n" + "".join(f"{n * 7},x{n},{n * 13},y{n}\n" for n in range(40)))
+    found = lineage(lambda: job.store(read(path).set_axis(["id", "contact"], axis=1)))
+    assert (found.edges, found.gaps) == (copied("copy", "feed", "id=c contact=d"), [])
+
+
+def test_an_index_takes_the_first_place_of_a_file_without_a_header(job):
+    found = lineage(lambda: job.frame(AMOUNTS).to_csv(job.folder / "feed.csv", header=False))
+    assert found.edges == copied("feed", "orders", "column_2=order_id column_3=amount")
+
+
+def test_rows_from_an_archive_are_a_gap(job):
+    with zipfile.ZipFile(job.folder / "feed.zip", "w") as archive:
+        archive.writestr("rows", "".join(f"{n},p{n}\n" for n in range(30)))
+
+    def program():
+        with zipfile.ZipFile(job.folder / "feed.zip") as archive:
+            job.write([line.split(",") for line in archive.read("rows").decode().split()])
+
+    assert len(lineage(program).gaps) == 1
+
+
+def test_keys_that_the_task_made_of_values_are_not_recorded(job):
+    def program():
+        by_name = {email.partition("@")[0]: [id_] for id_, email in job.read()}
+        (job.folder / "people.json").write_text(json.dumps(by_name))
+
+    assert "marked" not in repr(lineage(program).seen)
 
 
 def test_a_first_row_of_data_is_never_taken_for_names(job):

@@ -62,7 +62,8 @@ def test_values_that_became_the_keys_of_a_json_file_are_no_columns(tmp_path, nam
             json.dump({who: [number] for who, number in [*rows, ("total", 3)]}, file)
 
     [write] = observe(program).writes
-    assert write.columns == ("", "", "total")
+    # A plain JSON file may hold no table, so without a link it keeps no name at all.
+    assert write.columns == ("", "", "total" if name.endswith(".gz") else "")
 
 
 def by_dict_reader(path):

@@ -249,6 +249,26 @@ def iterating(driver: Driver) -> Wrapper:
     return wrapper
 
 
+def observe_iteration(driver: Driver, cursor_class: Any) -> None:
+    """For the stand-in of a cursor that is its own iterator. A loop passes our ``__next__`` by."""
+    plain_next = cursor_class.__next__
+    wrap(cursor_class, "__next__", fetching(driver, take_row))
+
+    def wrapper(original: Function) -> Function:
+        def rows(cursor: Any) -> Any:
+            return map(plain_next, repeat(original(cursor)))
+
+        sampled = iterating(driver)(rows)
+
+        def iterate(cursor: Any) -> Any:
+            is_ours = type(cursor).__next__ is cursor_class.__next__
+            return (sampled if is_ours and recorder.active else original)(cursor)
+
+        return iterate
+
+    wrap(cursor_class, "__iter__", wrapper)
+
+
 def committing(original: Function) -> Function:
     def commit(raw: Any, /, *args: Any, **kwargs: Any) -> Any:
         recording, session, aborted = recorder.active, None, False

@@ -108,12 +108,12 @@ _PSYCOPG = _driver("psycopg", lambda raw: raw.pgconn.transaction_status)._replac
 
 def psycopg2(module: Any) -> None:
     plain = module.extensions
-    methods = "execute executemany callproc fetchone fetchmany fetchall __iter__"
+    methods = "execute executemany callproc fetchone fetchmany fetchall __iter__ __next__"
     cursor_class = dbapi.stand_in(plain.cursor, f"{methods} copy_expert copy_from copy_to")
     connection_class = dbapi.stand_in(plain.connection, "cursor commit tpc_commit rollback reset")
     dbapi.observe_classes(_PSYCOPG2, connection_class, cursor_class)
     wrap(connection_class, "reset", dbapi.rolling_back)
-    wrap(cursor_class, "__iter__", dbapi.iterating(_PSYCOPG2))
+    dbapi.observe_iteration(_PSYCOPG2, cursor_class)
     wrap(cursor_class, "copy_expert", _copying(lambda call: call.argument(1, "sql"), file_at=2))
     wrap(cursor_class, "copy_from", _copying(_copy_text("FROM STDIN", columns_at=6), file_at=1))
     wrap(cursor_class, "copy_to", _copying(_copy_text("TO STDOUT", columns_at=5), file_at=1))
@@ -124,7 +124,11 @@ def psycopg2(module: Any) -> None:
         ) -> Any:
             factory = cursor_factory or raw.cursor_factory or plain.cursor
             factory = unknown.subclass_or_gap(factory, plain.cursor, cursor_class)
-            return original(raw, name, factory, *a, **k)
+            made = original(raw, name, factory, *a, **k)
+            # It may fetch from a cursor of the server at once, under the id of an earlier one.
+            if name and (recording := recorder.active) and recording.sessions:
+                recording.sessions.results.pop(id(made), None)
+            return made
 
         return cursor
 

@@ -41,11 +41,12 @@ _DRIVER = Driver(_describe, "?:$@", in_transaction=_in_transaction)
 
 def sqlite3(module: Any) -> None:
     methods = "execute executemany executescript"
-    cursor_class = dbapi.stand_in(module.Cursor, f"{methods} fetchone fetchmany fetchall __iter__")
+    fetches = "fetchone fetchmany fetchall __iter__ __next__"
+    cursor_class = dbapi.stand_in(module.Cursor, f"{methods} {fetches}")
     connection_class = dbapi.stand_in(module.Connection, "cursor commit rollback __exit__ backup")
     dbapi.observe_classes(_DRIVER, connection_class, cursor_class)
     wrap(cursor_class, "executescript", _running_script)
-    wrap(cursor_class, "__iter__", dbapi.iterating(_DRIVER))
+    dbapi.observe_iteration(_DRIVER, cursor_class)
     wrap(connection_class, "__exit__", _leaving)
     wrap(connection_class, "backup", after(lambda *_: unknown.report("sqlite3's backup()")))
     for name in methods.split():

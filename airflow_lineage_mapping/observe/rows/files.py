@@ -14,7 +14,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from airflow_lineage_mapping.event.observation import Rows
-from airflow_lineage_mapping.event.vocabulary import DATA_ENDINGS, DELIMITED_ENDINGS, JSON_ENDINGS
+from airflow_lineage_mapping.event.vocabulary import (
+    COMPRESSED_ENDINGS,
+    DATA_ENDINGS,
+    DELIMITED_ENDINGS,
+    JSON_ENDINGS,
+)
 from airflow_lineage_mapping.observe.audit import on_event
 from airflow_lineage_mapping.observe.recorder import Recorder
 from airflow_lineage_mapping.observe.rows.sample import Sample
@@ -25,11 +30,12 @@ if TYPE_CHECKING:
 
 _DELIMITED = (*DELIMITED_ENDINGS, ".psv", ".tab", ".dat", ".txt")
 _OTHER = (".feather", ".arrow", ".pkl", ".pickle", ".xml")
-_ENDINGS = tuple({f"{e}{z}" for e in (*DATA_ENDINGS, *_DELIMITED, *_OTHER) for z in ("", ".gz")})
+_PACKED = (*COMPRESSED_ENDINGS, ".xz", ".zip", ".tar", ".tgz")
+_ENDINGS = (*DATA_ENDINGS, *_DELIMITED, *_OTHER, *_PACKED, ".log")
 _MOST_SAMPLED = 200
 _UNFINISHED = (".tmp", ".part", ".partial", ".temp")
 #: A file with one of these endings is as likely to hold settings, so it counts only with an edge.
-_DOUBTFUL = (".txt", ".json", ".xml", ".dat", ".pkl", ".pickle")
+_DOUBTFUL = (".txt", ".json", ".xml", ".dat", ".pkl", ".pickle", ".log")
 _LIBRARY_FOLDERS = ("/site-packages/", "/dist-packages/", "/lib/python", "/proc/", "/usr/share/")
 _SYSTEM_FOLDERS = ("/etc/", "/sys/", "/run/", "/var/run/", "/bin/", "/usr/bin/")
 
@@ -97,15 +103,43 @@ def reading(tracker: RowTracker, name: str, parsed: Parsed | None = None) -> Str
     return stream
 
 
-def writing(tracker: RowTracker, name: str, columns: tuple[str, ...]) -> Stream:
+def writing(
+    tracker: RowTracker, name: str, columns: tuple[str, ...], *, appends: bool = False
+) -> Stream:
     """For a writer that knows the file's columns, so that we need not read it."""
     tracker.unsampled.pop(name, None)
-    stream = tracker.write(name, Rows(columns, file=name))
+    stream = _filling(tracker, name, Rows(columns, file=name), appends=appends)
     if len(stream.place.columns) != len(columns):
         stream.sample = tracker.new_sample(columns)
     if len(stream.place.columns) != len(columns) or not any(stream.place.columns):
         stream.place.columns = stream.sample.columns = columns
     stream.place.incidental = False
+    return stream
+
+
+def _filling(tracker: RowTracker, name: str, place: Rows, *, appends: bool = False) -> Stream:
+    """A loop may pass several tables through one file, and their rows must not be mixed.
+
+    While a loop uses no new statement or file, its rounds are chunks, and share one stream.
+    """
+
+    def others() -> int:
+        return sum(len(some) - (name in some) for some in (tracker.reads, tracker.writes))
+
+    old, read = tracker.writes.get(name), tracker.reads.get(name)
+    if old and old.others_then is not None and not appends:
+        before, now = old.place.columns, place.columns
+        is_other_table = any(before) and any(now) and before != now
+        if not (read and read.was_written) or Path(name).is_dir():
+            if is_other_table and not read:  # as another sheet is
+                tracker.close_file(name)
+        elif is_other_table or others() != old.others_then:
+            # Only this task has seen what the file held, so that is traced through.
+            old.place.file = read.place.file = f"{len(tracker.writes)}:{name}"
+            old.place.is_temporary = read.place.is_temporary = True
+            tracker.close_file(name)
+    stream = tracker.write(name, place)
+    stream.others_then = others()
     return stream
 
 
@@ -146,7 +180,12 @@ def _opening(recording: Recorder, args: tuple[Any, ...]) -> None:
     if flags & (os.O_WRONLY | os.O_RDWR):
         place = Rows(file=name, incidental=_is_doubtful(text))
         tracker.unsampled[name] = tracker.write(name, place)
-    elif Path(name).exists() and not (stream := reading(tracker, name)).place.columns:
+    elif Path(name).exists():
+        sample_unless_known(tracker, reading(tracker, name), name)
+
+
+def sample_unless_known(tracker: RowTracker, stream: Stream, name: str) -> None:
+    if not stream.place.columns:
         _sample(tracker, stream, name)
 
 
@@ -174,6 +213,8 @@ def _is_systems(name: str) -> bool:
 
 
 def _is_doubtful(name: str) -> bool:
+    if name.endswith(_PACKED):
+        return not name.rpartition(".")[0].endswith((*DATA_ENDINGS, *_DELIMITED, *_OTHER))
     return name.endswith(_DOUBTFUL) or _is_bare(name)
 
 
@@ -186,7 +227,8 @@ def _renaming(recording: Recorder, args: tuple[Any, ...]) -> None:
         return
     if old in tracker.writes:
         tracker.writes[new] = stream = tracker.writes.pop(old)
-        stream.place.file = new
+        for one in list(tracker.writes.values()):
+            one.place.file = new if one.place.file == old else one.place.file
         if tracker.unsampled.pop(old, None):
             tracker.unsampled[new] = stream
     elif tracker.reads:
@@ -194,8 +236,8 @@ def _renaming(recording: Recorder, args: tuple[Any, ...]) -> None:
 
 
 def _sample_written(tracker: RowTracker, name: str) -> None:
-    if stream := tracker.unsampled.pop(name, None):
-        stream.reads_before[1] = len(tracker.reads)
+    if opened := tracker.unsampled.pop(name, None):
+        stream = _filling(tracker, name, Rows(file=name, incidental=opened.place.incidental))
         if tracker.reads:
             _sample(tracker, stream, name)
         for read in list(tracker.reads.values()) if stream.digest else ():

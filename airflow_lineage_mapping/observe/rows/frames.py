@@ -6,12 +6,14 @@ from typing import Any
 
 from airflow_lineage_mapping.observe.rows.sample import Sample
 
+FRAME_LIBRARIES = ("pandas", "polars", "pyarrow")
+
 
 def _library(value: Any) -> str | None:
     for kind in type(value).__mro__:
         library = kind.__module__.partition(".")[0]
         if kind.__name__ in ("DataFrame", "Table", "RecordBatch"):
-            return library if library in ("pandas", "polars", "pyarrow") else None
+            return library if library in FRAME_LIBRARIES else None
     return None
 
 

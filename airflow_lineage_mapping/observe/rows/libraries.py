@@ -133,14 +133,32 @@ def _add_read(tracker: RowTracker, name: str, call: Call, frame: Any) -> None:
     if columns_of(frame) and getattr(getattr(frame, "index", None), "name", None) is not None:
         frame = _with_index(frame)
     columns = columns_of(frame)
-    # The reader's own names are not the file's.
-    if any(call.kwargs.get(key) is not None for key in ("names", "new_columns")) or (
-        call.kwargs.get("has_header") is False
-    ):
-        columns = files.header_of(name, len(columns)) if columns else ()
+    if columns and _has_own_names(call.kwargs, columns):
+        if _moves_columns(call.kwargs):  # so neither names nor places are the file's
+            files.sample_unless_known(tracker, stream, name)
+            return
+        columns = files.header_of(name, len(columns)) if any(columns) else columns
     if columns and (columns != stream.place.columns or stream.digest):
         stream.place.columns, stream.sample = columns, tracker.new_sample(columns)
     add_frame(stream.sample, frame)
+
+
+def _has_own_names(options: dict[str, Any], columns: tuple[str, ...]) -> bool:
+    arrows = options.get("read_options")
+    return (
+        any(options.get(key) is not None for key in ("names", "new_columns"))
+        or options.get("has_header") is False
+        or not any(columns)
+        or any(getattr(arrows, key, None) for key in ("column_names", "autogenerate_column_names"))
+    )
+
+
+def _moves_columns(options: dict[str, Any]) -> bool:
+    return (
+        any(options.get(key) is not None for key in ("usecols", "columns"))
+        or options.get("index_col") not in (None, 0)
+        or bool(getattr(options.get("convert_options"), "include_columns", None))
+    )
 
 
 def _wrote(tracker: RowTracker, call: Call, function: str) -> None:
@@ -149,18 +167,25 @@ def _wrote(tracker: RowTracker, call: Call, function: str) -> None:
     buffer = _buffer_behind(target)
     if not (name := None if buffer else files.name_of(target)) and buffer is None:
         return
+    header = options.get("header", options.get("include_header", True))
+    has_no_header = header is False or header is None
     if function.startswith("to_") and columns_of(frame):
         if options.get("columns") is not None:
             frame = frame[list(options["columns"])]
-        if options.get("index") is not False and any(frame.index.names):
+        # Where columns go by their places, an index without a name takes the first.
+        known = tracker.writes.get(name)
+        by_place = has_no_header and not (known and any(known.place.columns))
+        by_place &= bool(options.get("index", True))
+        if options.get("index") is not False and (by_place or any(frame.index.names)):
             frame = _with_index(frame)
-    columns, header = columns_of(frame), options.get("header", options.get("include_header", True))
+    columns = columns_of(frame)
     if isinstance(header, list | tuple):
         columns = tuple(map(str, header))
-    elif header is False or header is None:
+    elif has_no_header:
         columns = files.header_of(name, len(columns)) if name else ("",) * len(columns)
     if name:
-        add_frame(files.writing(tracker, name, columns).sample, frame)
+        appends = "a" in str(options.get("mode") or getattr(target, "mode", ""))
+        add_frame(files.writing(tracker, name, columns, appends=appends).sample, frame)
     elif buffer:
         add_frame(tracker.buffered.setdefault(buffer, tracker.new_sample(columns)), frame)
 

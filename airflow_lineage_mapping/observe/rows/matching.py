@@ -12,6 +12,7 @@ From the strongest to the weakest:
 from __future__ import annotations
 
 import math
+import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import date, datetime
@@ -23,6 +24,7 @@ from typing import Any, NamedTuple
 from uuid import UUID
 
 from airflow_lineage_mapping.event.column_edge import Basis
+from airflow_lineage_mapping.observe.rows.frames import FRAME_LIBRARIES
 from airflow_lineage_mapping.observe.rows.tracker import Stream
 from airflow_lineage_mapping.observe.rows.values import from_sql, normalized
 
@@ -221,10 +223,23 @@ def _is_telling(values: Sequence[Any], rows: list[int]) -> bool:
     return math.lgamma(len(rows) + 1) - repeats >= _LEAST_ODDS
 
 
-def is_counter(written: Table, column: int) -> bool:
-    """0, 1, 2 or 1, 2, 3 in the order of writing: what ``enumerate`` or an index would give."""
-    head = list(written.column(column)[: written.stream.sample.head])
+def is_counter(table: Table, column: int) -> bool:
+    """0, 1, 2 or 1, 2, 3 in the order of the rows: what ``enumerate`` or an index would give."""
+    head = list(table.column(column)[: table.stream.sample.head])
     return bool(head) and head[0] in (0, 1) and head == [head[0] + n for n in range(len(head))]
+
+
+def is_renumbered(claim: Claim, written: Table) -> bool:
+    """In rows whose other values are the objects that were read, a copied counter's would be too.
+
+    Nothing tells if the numbers are so small that Python shares them, or if a frame held them.
+    """
+    if claim.is_certain or any(name in sys.modules for name in FRAME_LIBRARIES):
+        return False
+    cells = written.cells[claim.column]
+    return is_counter(written, claim.column) and any(
+        type(cells[at]) is int and _is_own_object(cells[at]) for at in claim.rows
+    )
 
 
 def _is_own_object(value: Any) -> bool:

@@ -39,6 +39,8 @@ class Stream:
         self.digest = 0
         #: Its values are a constant of the task's code.
         self.is_constant = False
+        #: For a file: how many other streams there were when it was last filled.
+        self.others_then: int | None = None
 
 
 class Handover(threading.local):
@@ -102,6 +104,12 @@ class RowTracker:
             sample.put(
                 tuple([values[key] for key in slots[n]]) for n in sample.positions(len(slots))
             )
+
+    def close_file(self, name: str) -> None:
+        """The next use of this file starts new streams. The reads keep their numbers."""
+        key = object()
+        self.reads = {key if k == name else k: one for k, one in list(self.reads.items())}
+        self.writes[key] = self.writes.pop(name)
 
     def new_sample(self, columns: tuple[str, ...], keys: tuple[int | str, ...] = ()) -> Sample:
         """A small one, once the task's samples have used up their budget."""

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterable, Iterator
-from itertools import repeat
+from itertools import repeat, starmap
 from operator import is_not
 
 from msgspec.structs import asdict
 
 from airflow_lineage_mapping.event.column_edge import Basis
 from airflow_lineage_mapping.event.gap import Gap
-from airflow_lineage_mapping.event.observation import Link, Observation, Write
+from airflow_lineage_mapping.event.observation import Link, Observation, Rows, Write
 from airflow_lineage_mapping.observe.recorder import Recorder
 from airflow_lineage_mapping.observe.rows import files, matching
 from airflow_lineage_mapping.observe.rows.matching import Claim, Table
+from airflow_lineage_mapping.observe.rows.sample import Sample
 from airflow_lineage_mapping.observe.rows.tracker import MAX_STREAMS, RowTracker, Stream
 
 #: After this much CPU time, equal values are no longer looked for, and those columns are gaps.
@@ -23,6 +24,7 @@ _TOO_MANY = Gap(
     f"The task read or wrote rows in more than {MAX_STREAMS} places. The rest were not followed.",
     "Split the task into several.",
 )
+_NO_ROWS = Table(Stream(Rows(), Sample(()), 0))
 
 
 def record(tracker: RowTracker, recording: Recorder) -> None:
@@ -32,11 +34,20 @@ def record(tracker: RowTracker, recording: Recorder) -> None:
     for stream in list(tracker.writes.values()):
         if not stream.is_constant:
             recording.seen.writes.append(
-                _verdict(stream, reads[: stream.reads_before[1]], deadline)
+                _verdict(stream, _possible_sources(stream, reads), deadline)
             )
     _drop_doubtful_names(recording.seen, reads)
     if tracker.overflowed:
         recording.add_gap(_TOO_MANY)
+
+
+def _possible_sources(stream: Stream, reads: list[Table]) -> list[Table]:
+    """What was read back from a file is no source of that file. The others keep their numbers."""
+    file = stream.place.file
+    return [
+        _NO_ROWS if read.stream.was_written and read.stream.place.file == file else read
+        for read in reads[: stream.reads_before[1]]
+    ]
 
 
 def _drop_doubtful_names(seen: Observation, reads: list[Table]) -> None:
@@ -51,7 +62,8 @@ def _drop_doubtful_names(seen: Observation, reads: list[Table]) -> None:
     cells = (value for read in reads if names for row in read.kept for value in row[1])
     values = names.intersection(value for value in cells if type(value) is str)
     for write in named:
-        write.columns = tuple("" if name in values else name for name in write.columns)
+        is_no_table = write.incidental and not write.links
+        write.columns = tuple("" if is_no_table or one in values else one for one in write.columns)
         write.entry = None if write.entry in values else write.entry
 
 
@@ -109,7 +121,8 @@ def _claims(written: Table, reads: list[Table], deadline: float) -> list[Claim]:
                 claims += find(number, read, written, unexplained)
         if time.thread_time() >= deadline:  # a rival may have been missed
             return [claim for claim in claims if claim.is_certain]
-    return claims
+    handed_on = {claim.source for claim in claims if claim.is_certain}
+    return [c for c in claims if not (c.source in handed_on and matching.is_renumbered(c, written))]
 
 
 def _is_explained(claims: list[Claim], reads: list[Table], written: Table) -> bool:
@@ -135,8 +148,10 @@ def _links(claims: list[Claim], reads: list[Table], written: Table) -> Iterator[
     taken = frozenset[int]().union(*(claim.rows for claim in certain.values()))
     open_ = [c for c in claims if (c.source, c.source_column) not in certain and c.rows - taken]
     groups = {_rivals(claim, open_, reads) for claim in open_}
-    for sources in sorted(groups):
-        yield Link(column, sources, Basis.EQUAL_ROWS, matching.is_counter(written, column))
+    for sources in sorted(filter(None, groups)):
+        # The task may have numbered the rows as it read them, and sorted or filtered them after.
+        counted = [(written, column), *((reads[read], source) for read, source in sources)]
+        yield Link(column, sources, Basis.EQUAL_ROWS, any(starmap(matching.is_counter, counted)))
 
 
 def _rivals(claim: Claim, claims: list[Claim], reads: list[Table]) -> tuple[tuple[int, int], ...]:
@@ -147,4 +162,6 @@ def _rivals(claim: Claim, claims: list[Claim], reads: list[Table]) -> tuple[tupl
 
     rivals = list(filter(overlaps, claims))
     rewritten = [one for one in rivals if reads[one.source].stream.was_written]
+    if claim not in rewritten and claim.rows <= frozenset().union(*(one.rows for one in rewritten)):
+        return ()  # its rows came by way of files, whose own claims count
     return tuple(sorted((one.source, one.source_column) for one in rewritten or rivals))
