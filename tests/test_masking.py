@@ -46,6 +46,20 @@ TEXT = {
     "docker login": "docker login -u etl -p ~ example.com",
     "redis-cli": "redis-cli -h cache -a ~ ping",
     "sqlplus": "sqlplus -s etl/~@dw",
+    "mysqladmin": "['mysqladmin', '-u', 'root', 'password', '~']",
+    "htpasswd": "htpasswd -bc /etc/users etl ~",
+    "chpasswd": "echo 'etl:~' | sudo chpasswd",
+    "MinIO's client": "mc alias set lake http://lake:9000 etl ~",
+    "rabbitmqctl": "rabbitmqctl add_user etl '~'",
+    "Db2": "db2 connect to shop user etl using ~",
+    "a login by position": 'smtp.login(os.getenv("USER"), "~")',
+    "a driver's third argument": 'pymysql.connect("dw", user, "~", "shop")',
+    "JDBC's third argument": 'DriverManager.getConnection(url, "etl", "~")',
+    "Oracle's second argument": "cx_Oracle.connect('etl', '~', 'dw')",
+    "Oracle's one argument": "oracledb.connect('etl/~@dw')",
+    "FTP": "ftplib.FTP('files', 'etl', '~')",
+    "HTTP's login": "HTTPBasicAuth(user, '~')",
+    "a Fernet key": "Fernet(b'~')",
     "aws configure": "aws configure set aws_secret_access_key ~",
     "a header of a key": "curl -H 'X-API-Key: ~' https://example.com/x",
     "a cookie": "Cookie: ~\nAccept: text/csv",
@@ -104,6 +118,10 @@ def test_unescaped_password_in_a_uri(password):
     assert mask_text(f"mysql://etl:{password}@dw/shop?by=a@b") == "mysql://etl:***@dw/shop?by=a@b"
 
 
+def test_a_login_that_is_given_to_a_credentials_name():
+    assert "hunter2" not in mask_text("get(url, auth=HTTPBasicAuth('etl', 'hunter2'))")
+
+
 @pytest.mark.parametrize(
     "text", ["passphrase=~ user=a", "user: a\npassword: ~\nport: 1", "Uid=a;Pwd=~;Encrypt=yes"]
 )
@@ -132,6 +150,9 @@ def test_every_word_of_an_unquoted_passphrase(text):
         "psql --no-password shop --password-file a.txt -p 5432",
         "docker run -u 1000:1000 mysql -P 3306 -p shop",
         "{'password': None, 'bearer of': 'bearer authentication'}",
+        "pymysql.connect(host='dw', user='etl', db='shop') or FTP('files', timeout=5)",
+        "htpasswd -c /etc/users etl && mc alias set lake http://lake:9000 && ls out",
+        "could not connect to shop user etl",
         "rows are identified by their key",
         "arn:aws:logs:*:*:log-group:/aws/lambda:*",
         "load.py:12:error:name:x at 10:5432:11:12:13 on fe80::5432:ab:cd:ef",

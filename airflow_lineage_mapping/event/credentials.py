@@ -161,7 +161,35 @@ _PIPED = (
     rf"echo (?>-n )?+(?:{_QUOTED}|([^\s\0|]++)) ?\| ?(?:sudo -s|[^\n\0|]{{0,200}}--password-stdin)"
 )
 _WORDS = r"""([^\s\0;'"|>{\[][^\s\0;'"]*+(?> (?![\w.-]*+[=:]|[-#&|])[^\s\0;'"]++)++)"""
+# Python's calls that take a credential by position, with how many arguments come before it.
+_CALL_PLACES = {
+    0: "fernet",
+    1: ".login auth authentication simple_bind_s oracle.connect",
+    2: "mysql.connect mysqldb.connect mssql.connect .getconnection ftp ftp_tls",
+}
+_PYTHON_ARGUMENT = r"""(?>[^(),'"=\0]++|'[^'\0]*+'|"[^"\0]*+"|\([^()\0]{0,80}+\)){1,8}+,\s*+"""
+# The same for commands: what follows their start, and how many words then come before it.
+_COMMAND_PLACES = {
+    "htpasswd -": (r"[a-z]{0,6}?b[a-z]{0,6}+(?<![ -]nb)(?<![ -]bn)", 2),
+    "mc alias set": ("", 3),
+    "rabbitmqctl ": ("(?:add_user|change_password)", 1),
+}
+_BY_POSITION = (
+    *(
+        (f"{name}(", rf"{re.escape(name)}\(\s*+{_PYTHON_ARGUMENT * before}{_QUOTED}")
+        for before, names in _CALL_PLACES.items()
+        for name in names.split()
+    ),
+    *(
+        (start, rf"{start}{rest}(?> ++[^\s\0;&|-][^\s\0;&|]*+){{{before}}}(?!\0){_ARGUMENT}")
+        for start, (rest, before) in _COMMAND_PLACES.items()
+    ),
+    (".connect(", r"""(?:oracle|oracledb)\.connect\(['"]\w++/([^\s\0@'"]++)"""),
+    ("chpasswd", r""":([^\s\0:'"|]++)['"]? ?\| ?(?>sudo )?+chpasswd"""),
+    ("connect to ", rf"connect to \w++ user \S{{1,64}}+ using (?:{_QUOTED}|({_BARE}))"),
+)
 _ELSEWHERE = (
+    *_BY_POSITION,
     # Where an unquoted value may have spaces.
     ("passphrase", rf"passphrase ?[=:] ?{_WORDS}"),
     ("password: ", rf"password: (?:(?<![^\n\0]password: )|(?<=  password: )){_WORDS}"),
@@ -172,7 +200,6 @@ _ELSEWHERE = (
     ("key provided: ", rf"key provided: ({_BARE})"),
     ("--password-stdin", _PIPED),
     ("sudo -s", _PIPED),
-    (".login(", rf"\.login\([^(),\0]{{1,80}}+, *+{_QUOTED}"),
     ("securestring ", rf"securestring (?>-string )?+{_QUOTED}"),
     ("password%22", r"password%22%3a(?>%20|\+)?+%22((?>[\w.+-]++|%(?!22))++)"),
     ("password&quot;", r"password&quot;: ?&quot;([^&\0]++)"),
@@ -228,9 +255,11 @@ _REST_OF_COMMAND = r"""[a-z.]{0,8}+(?=[ \0'"])(?=[^\n]{4})((?>[^\n|&\\\0]++|\\[^
 _PROGRAMS = {
     **dict.fromkeys(("mysql", "mariadb", "7z"), rf"-p(?<![\w-]-p)(?:{_QUOTED}|({_BARE}))"),
     **dict.fromkeys(
-        ("sshpass", "login", "beeline", "mongo", "cqlsh"), rf"-p(?<![\w-]-p){_ARGUMENT}"
+        ("sshpass", "login", "beeline", "mongo", "cqlsh", "cypher-shell"),
+        rf"-p(?<![\w-]-p){_ARGUMENT}",
     ),
     **dict.fromkeys(("sqlcmd", "isql", "bcp", "zip"), rf"-P(?<![\w-]-P)(?:{_ARGUMENT}|({_BARE}))"),
+    "mysqladmin": rf"password(?<![\w-]password){_ARGUMENT}",
     "smbclient": r"""-U ?[\w/\\]++%([^\s\0'"]++)""",
     "lftp": r"""-u ?\w++,([^\s\0'"]++)""",
     "redis-cli": rf"-a(?<![\w-]-a){_ARGUMENT}",
