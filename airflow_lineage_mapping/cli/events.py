@@ -12,7 +12,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from airflow_lineage_mapping.cli.options import Since, Until, config_of
-from airflow_lineage_mapping.cli.output import AsJson, notice, print_json, print_table, printable
+from airflow_lineage_mapping.cli.output import (
+    AsJson,
+    notice,
+    print_json,
+    print_json_array,
+    print_table,
+    printable,
+)
 from airflow_lineage_mapping.cli.store_options import (
     Dag,
     Limit,
@@ -98,9 +105,11 @@ def events(
         batches = _batches(store, exclusion, wanted, limit, follow=follow)
         with suppress(KeyboardInterrupt) if follow else nullcontext():
             if as_json:
-                _print_bodies(
-                    _bodies(store, exclusion, batches, emitted=emitted), as_array=not follow
-                )
+                bodies = _bodies(store, exclusion, batches, emitted=emitted)
+                if follow:
+                    sys.stdout.writelines(f"{body}\n" for body in bodies)
+                else:
+                    print_json_array(bodies)
             else:
                 _print_list(store, exclusion, batches, diff=diff, follow=follow)
 
@@ -157,17 +166,6 @@ def _bodies(
         for body in exclusion.of_bodies(found).values():
             # Escaped, so that no terminal obeys a character in a name.
             yield body.decode() if body.isascii() else json.dumps(decode(body))
-
-
-def _print_bodies(bodies: Iterable[str], *, as_array: bool) -> None:
-    if not as_array:
-        sys.stdout.writelines(f"{body}\n" for body in bodies)
-        return
-    before = "["
-    for body in bodies:
-        print(before, body, sep="\n", end="")
-        before = ","
-    print("[]" if before == "[" else "\n]")
 
 
 def _print_list(

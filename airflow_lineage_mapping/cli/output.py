@@ -34,10 +34,14 @@ def print_json(value: Any) -> None:
 
 
 def print_json_items(items: Iterable[Any]) -> None:
+    print_json_array(json.dumps(decode(encode(item))) for item in items)
+
+
+def print_json_array(texts: Iterable[str]) -> None:
     """An array with one item a line, which is never held in memory."""
     before = "["
-    for item in items:
-        print(before, json.dumps(decode(encode(item))), sep="\n", end="")
+    for text in texts:
+        print(before, text, sep="\n", end="")
         before = ","
     print("[]" if before == "[" else "\n]")
 

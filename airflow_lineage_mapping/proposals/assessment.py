@@ -34,6 +34,8 @@ def assess(
         compare_dags(effects, ask, known, dags)
     if migrations:
         add_migrations(effects, ask, known, migrations)
+    if migrations and not dags and not any(one.sql.strip() for one in migrations):
+        effects.doubt(migrations[0].name, "It is empty.", "Check the command that wrote it.")
     _drop_dependent_views(effects, ask, known)
     effects.failing += missing_columns(effects)
     whole = Impact(changes=[], jobs=effects.failing, blind_spots=effects.blind_spots)

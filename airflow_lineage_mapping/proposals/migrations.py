@@ -89,10 +89,12 @@ def add_migrations(
     for found in reading.lineage.objects:
         is_view = found.kind in ("view", "materialized_view")
         is_made = is_view and split_name(found.name)[-1].lower() not in reading.screening.kept
-        for table in reading.tables(found.name) if is_made or found.dropped else ():
+        tables = reading.tables(found.name) if is_made or found.dropped else []
+        for table in tables:
             body = known.read(found.body) if found.body and not found.dropped else None
-            job = AffectedJob(name=table.name, reason="", kind="VIEW")
-            effects.rewritten[table.name] = Rewritten(job, body)
+            if len(tables) == 1:  # Of several, any may stay as it is.
+                job = AffectedJob(name=table.name, reason="", kind="VIEW")
+                effects.rewritten[table.name] = Rewritten(job, body)
             if found.kind == "view" and body:
                 _doubt_writers(effects, ask, table)
     for routine, is_gone in reading.screening.routines.items():

@@ -18,6 +18,7 @@ from airflow_lineage_mapping.store.db.statements import Row, fetch, within
 from airflow_lineage_mapping.store.read import names, records
 
 RECENT = timedelta(days=7)
+_EARLIEST = datetime.min.replace(tzinfo=UTC)
 
 
 class GraphChange(Struct, kw_only=True):
@@ -54,7 +55,7 @@ def changes(
 ) -> GraphChanges:
     """The edges, columns and tables that came and went, newest first."""
     key = names.find_dataset(*context.scope, dataset)["key"] if dataset else None
-    period = since or (until or datetime.now(UTC)) - RECENT, until
+    period = since or max(until or datetime.now(UTC), _EARLIEST + RECENT) - RECENT, until
     most = limit and limit + 1
     found = (
         fetch(context.connection, query.limit(most)) for query in _queries(context, key, period)

@@ -147,6 +147,7 @@ MIGRATIONS = {
         " ALTER TABLE raw.orders DROP note",
         breaks("dw.mart.notes"),
     ),
+    "a file that a failed command left empty": ("\n", doubts("m.sql")),
     "a new key": ("ALTER TABLE mart.sales ADD a int PRIMARY KEY", breaks("shop.load")),
     "a writer that breaks is no blind spot too": (
         "DROP TABLE mart.sales; CREATE VIEW mart.sales AS SELECT 2 AS net",
@@ -224,6 +225,12 @@ BESIDE_NAMESAKES = {
         {},
         ["shop.load"],
     ),
+    "only one of two views is mended": (
+        "CREATE OR REPLACE VIEW notes AS SELECT 1 AS id, '' AS note;"
+        " ALTER TABLE raw.orders DROP note",
+        {},
+        ["dw.mart.notes"],
+    ),
     "a cascade in that schema": (
         "ALTER TABLE orders DROP note CASCADE",
         {"schema": "raw"},
@@ -235,6 +242,7 @@ BESIDE_NAMESAKES = {
 @pytest.mark.parametrize(("sql", "place", "jobs"), BESIDE_NAMESAKES.values(), ids=BESIDE_NAMESAKES)
 def test_a_migration_beside_namesakes(shop, sql, place, jobs):
     shop.scan(table("orders", "id amount note"), table("sales", "id"))
+    shop.scan(view("notes", "id note", "SELECT 1 AS id, '' AS note"))
     other = dataset("shop.orders", "mysql://db:3306")
     add_use(other, "inputFacets", ColumnUse(("id",)))
     shop.take(event("other", "COMPLETE", 1, inputs=[other]))

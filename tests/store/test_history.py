@@ -103,6 +103,7 @@ def test_history_is_the_same_however_runs_are_batched(lab, singly):
     assert len(history(lab, since=NOON - timedelta(days=497))) == 4
     assert history(lab, Viewer(frozenset(["other"]))) == []
     assert lab.ask.changes(since=LONG_AGO, limit=3)["truncated"]
+    assert lab.ask.changes(until=LONG_AGO.replace(year=1, month=1, day=2))["changes"] == []
 
 
 def test_each_hop_says_when_it_was_seen_and_how_its_job_is(lab):
