@@ -30,6 +30,8 @@ ENRICHMENT = "lineageMapping_enrichment"
 SETTLED = "lineageMapping_settled"
 TASK = "lineageMapping_task"
 WHOLE_TABLE = "lineageMapping_wholeTable"
+#: A key of the context, and of dbt's node facet: the words in a template's untaken branches.
+SKIPPED_NAMES = "skippedNames"
 
 # ``{}`` stands for the entity, where the standard has one type each for runs, jobs and datasets.
 _STANDARD = {

@@ -20,6 +20,7 @@ from airflow_lineage_mapping.definitions.dbt.manifest import Manifest, Metadata,
 from airflow_lineage_mapping.event.access import Event, Json, job_facet, parse_time
 from airflow_lineage_mapping.event.gap import Gap, add_gaps
 from airflow_lineage_mapping.event.observation import DBT_JOBS, Connection
+from airflow_lineage_mapping.observe.branches import note_skipped_names
 from airflow_lineage_mapping.observe.commands.programs import note_program, unseen
 from airflow_lineage_mapping.observe.commands.shell.values import Invocation, Unreadable
 from airflow_lineage_mapping.observe.dbt import debug_log, freshness
@@ -190,6 +191,7 @@ def _event(job: Job, results: list[_Result], dialect: str) -> Event:
     event = job.body
     event["job"]["name"] = job.name
     if sql := job_facet(event, "sql"):
+        note_skipped_names(event["job"], (node.raw_code for node in job.nodes))
         sql["query"] = template_of(sql["query"], dialect).text
     failed = any(result.status in ("error", "partial success") for result in results)
     steps = [step for result in results for step in result.timing]

@@ -22,6 +22,7 @@ from airflow_lineage_mapping.event.facets import ENRICHMENT, set_facet
 from airflow_lineage_mapping.event.gap import Gap, report_gap
 from airflow_lineage_mapping.pipeline.enrich import airflow_facts as facts
 from airflow_lineage_mapping.pipeline.enrich import dbt, programs
+from airflow_lineage_mapping.pipeline.enrich.branches import add_skipped_columns
 from airflow_lineage_mapping.pipeline.enrich.observed import ObservedTask
 from airflow_lineage_mapping.pipeline.enrich.reported_names import (
     correct_names,
@@ -156,6 +157,7 @@ class Enricher:
         dbt.add_columns_beside_sql(event, tracer, time)
         if observed:
             observed.add_lineage()
+        add_skipped_columns(event, tracer.registry)
         body = tracer.finish()
         tracer.note_unplaced(drop_without_schema(event))
         if observed:

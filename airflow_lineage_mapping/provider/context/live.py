@@ -48,6 +48,8 @@ class _Attempt:
         name = event["job"]["name"]
         if name == self.job_name and self._is_same_try(event):
             found = {"task": self.task, **(self.sql.of_task(event) if self.sql else {})}
+            if self.sql and is_terminal(event):
+                found |= self.sql.other_branches(event)
             if self.observation and is_terminal(event):
                 found[OBSERVED] = self.observation
             return found

@@ -6,11 +6,12 @@ That number, not the text, leads back to the hook.
 
 from __future__ import annotations
 
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
 from airflow_lineage_mapping.event.access import Event, Json, is_terminal, job_facet, run_facet
-from airflow_lineage_mapping.event.facets import CONTEXT
+from airflow_lineage_mapping.event.facets import CONTEXT, SKIPPED_NAMES
 from airflow_lineage_mapping.event.masking import MASK
 from airflow_lineage_mapping.provider.context import hook_defaults, parser_patch
 from airflow_lineage_mapping.provider.context.embedded_databases import connection_of
@@ -37,6 +38,22 @@ class TaskSql:
         # A statement may end in a comment, so the semicolon gets a line of its own.
         return {"sql": {**connection, "query": "\n;\n".join(self._statements)}}
 
+    def other_branches(self, event: Event) -> Json:
+        """Airflow renders a copy of the operator, so the DAG still has its templates."""
+        task = self._task_instance.task
+        original = getattr(getattr(task, "dag", None), "task_dict", {}).get(task.task_id)
+        mapped = getattr(original, "partial_kwargs", None)
+        templates = _texts(mapped.get("sql") if mapped else getattr(original, "sql", None))
+        if mapped:  # Only an ordinary operator has its files read as the DAG loads.
+            templates = [_file_or_text(task, text) for text in templates]
+        if not any("{%" in text for text in templates):
+            return {}
+        from airflow_lineage_mapping.observe.branches import skipped_names
+
+        dialect = job_facet(event, "sql").get("dialect") or ""
+        names = skipped_names("\n".join(templates), "\n".join(self._statements), dialect)
+        return {SKIPPED_NAMES: names} if names else {}
+
     def of_query(self, event: Event, number: int) -> Json:
         if number > len(self._queries):
             self._queries = _reported_queries()
@@ -54,9 +71,7 @@ class TaskSql:
 
     @property
     def _statements(self) -> list[str]:
-        sql = getattr(self._task_instance.task, "sql", None)
-        texts = sql if isinstance(sql, list) else [sql]
-        return [text for text in texts if isinstance(text, str) and text.strip()]
+        return _texts(getattr(self._task_instance.task, "sql", None))
 
     @cached_property
     def _hook(self) -> Any:
@@ -86,6 +101,19 @@ class TaskSql:
     @cached_property
     def _own(self) -> str:
         return _normalized(self._statements)
+
+
+def _texts(sql: object) -> list[str]:
+    texts = sql if isinstance(sql, list) else [sql]
+    return [text for text in texts if isinstance(text, str) and text.strip()]
+
+
+def _file_or_text(task: Any, text: str) -> str:
+    if text.endswith(tuple(task.template_ext)):
+        environment = task.dag.get_template_env()
+        with suppress(OSError):  # The task has failed for it, and says so itself.
+            text = environment.loader.get_source(environment, text)[0]
+    return text
 
 
 def _reported_queries() -> list[Any]:
