@@ -21,7 +21,7 @@ from airflow_lineage_mapping.sql.parsing import normal_form
 from airflow_lineage_mapping.sql.result import Objects, Recalled, Schemas
 from airflow_lineage_mapping.sql.tables import Content, Table
 from airflow_lineage_mapping.sql.text.lexer import BOUND, UNKNOWN, UNPARSED
-from airflow_lineage_mapping.sql.text.span import Name
+from airflow_lineage_mapping.sql.text.span import Name, with_dots
 
 Parts = tuple[str, ...]
 #: Entries of a search path that hold no lasting table of a user's.
@@ -92,7 +92,7 @@ class Catalog:
 
     def normal_parts(self, name: Name) -> Parts:
         if self._traits.exact_tables and name:  # `project.dataset.table` is one token
-            return tuple(".".join(text for text, _ in name).split("."))
+            return tuple(with_dots(name).split("."))
         return tuple([self.normal(text, quoted) for text, quoted in name])
 
     def is_database(self, name: str) -> bool:

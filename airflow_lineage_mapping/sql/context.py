@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from sqlglot import exp
@@ -23,8 +23,9 @@ from airflow_lineage_mapping.sql.result import (
     SqlProblem,
 )
 from airflow_lineage_mapping.sql.tables import Table
-from airflow_lineage_mapping.sql.text.span import Name
-from airflow_lineage_mapping.sql.text.splitter import Branch
+from airflow_lineage_mapping.sql.text.lexer import read_script
+from airflow_lineage_mapping.sql.text.span import Name, Span
+from airflow_lineage_mapping.sql.text.splitter import Branch, Step, split_script
 from airflow_lineage_mapping.sql.uses import Usage
 from airflow_lineage_mapping.sql.wording import ItemText, is_item
 
@@ -143,6 +144,16 @@ class Context:
 
     def name_column(self, relation: Relation, name: str) -> Flow | None:
         return self.usage.name(relation, name, self.place)
+
+    def name_columns(self, table: Table, names: Iterable[str]) -> None:
+        for name in names:
+            self.name_column(table.read(), name)
+
+    def read(self, text: str) -> Span:
+        return read_script(text, self.traits, self.deadline)
+
+    def steps(self, stored: SchemaObject) -> Iterator[Step]:
+        return split_script(self.read(stored.body or ""), self.traits)
 
     def hand_back(self, relation: Relation) -> None:
         """Rows go to the client, unless a routine that keeps them to itself is running."""

@@ -182,6 +182,20 @@ def flow_of(item: Item) -> Flow:
     return item.flow if isinstance(item, Column) else item.gap()
 
 
+def names_of(items: Iterable[Item]) -> list[str]:
+    """Of those that are columns and have a name."""
+    return [item.name for item in items if isinstance(item, Column) and item.name]
+
+
+def lower_names(items: Iterable[Item]) -> set[str]:
+    """Of those that are columns, with "" for one that has no name."""
+    return {(item.name or "").lower() for item in items if isinstance(item, Column)}
+
+
+def are_constants(items: Iterable[Item]) -> bool:
+    return all(isinstance(item, Column) and item.flow.is_constant for item in items)
+
+
 def placed(item: Item) -> Flow:
     """The value of one of the item's columns, when only its position is known."""
     return item.whole if isinstance(item, Wildcard) and item.whole else flow_of(item)

@@ -10,7 +10,7 @@ from airflow_lineage_mapping.sql.calls import Body
 from airflow_lineage_mapping.sql.catalog import Catalog
 from airflow_lineage_mapping.sql.context import Context
 from airflow_lineage_mapping.sql.dialects import Traits
-from airflow_lineage_mapping.sql.flow import Column, Place, Relation
+from airflow_lineage_mapping.sql.flow import Place, Relation, names_of
 from airflow_lineage_mapping.sql.limits import Exhausted, OverLimit, Unreadable
 from airflow_lineage_mapping.sql.query.scope import Scope
 from airflow_lineage_mapping.sql.query.selects import read_query
@@ -20,7 +20,6 @@ from airflow_lineage_mapping.sql.statements import definitions, routines, variab
 from airflow_lineage_mapping.sql.statements.dispatch import Outcome, run_statement
 from airflow_lineage_mapping.sql.statements.views import view_columns
 from airflow_lineage_mapping.sql.tables import Table
-from airflow_lineage_mapping.sql.text.lexer import read_script
 from airflow_lineage_mapping.sql.text.span import Span
 from airflow_lineage_mapping.sql.text.splitter import Step, split_script
 from airflow_lineage_mapping.sql.text.transact import paragraphs
@@ -72,7 +71,7 @@ def _fill(
     stored = context.catalog.objects.relation(table.name)
     items = view_columns(table, sql, rows) if stored and stored.body == sql else rows.starred()
     table.write(items, rows.rows, place)
-    names = [item.name for item in items if isinstance(item, Column) and item.name]
+    names = names_of(items)
     return names if len(names) == len(items) else None
 
 
@@ -86,7 +85,7 @@ class _Runner:
         context = self._context
         is_called = bool(context.calls)
         context.calls.append(body)
-        script = read_script(body.text, context.traits, context.deadline)
+        script = context.read(body.text)
         line, counted, outer_branch = context.place.line, 0, context.branch
         definition = body.name or context.place.definition
         for step in split_script(script, context.traits, procedural=is_called):

@@ -14,7 +14,6 @@ from airflow_lineage_mapping.sql.flow import (
     WINDOW,
     Column,
     Relation,
-    flow_of,
 )
 from airflow_lineage_mapping.sql.query import structs
 from airflow_lineage_mapping.sql.query.functions import (
@@ -72,7 +71,7 @@ def _unparsed(walk: Walk, call: exp.Expr, how: int) -> None:
         path = path_of(column, scope)
         open_tables = (w for relation in scope.visible for w in relation.wildcards)
         scope.context.usage.maybe += [wildcard.make(path[-1]) for wildcard in open_tables]
-        if scope.known(path[0]) or (path[1:] and scope.source(path[0])):
+        if scope.has_start_of(path):
             walk.parts.append((how, scope.resolve(path)))
 
 
@@ -92,8 +91,8 @@ def anonymous(walk: Walk, node: exp.Expr, how: int) -> None:
 
 def _let(walk: Walk, call: exp.Expr, how: int) -> None:
     """BigQuery's ``WITH(taxed AS gross * rate, gross - taxed)``."""
-    inner = walk.scope.child()
-    inner.rows, inner.alias_rule = walk.scope.rows, "first"
+    inner = walk.scope.beside()
+    inner.alias_rule = "first"
     *named, result = call.expressions
     for value in named:
         inner.aliases[value.this.name.lower()] = walk.trace(value.expression, inner)
@@ -104,9 +103,7 @@ def _routine(walk: Walk, call: exp.Expr, qualifiers: list[exp.Expr], how: int) -
     """A function whose code is known is traced as a subquery is."""
     rows = call_routine(call, routine_name(call, qualifiers), walk.scope, walk.trace)
     if rows is not None:
-        walk.scope.include(rows)
-        value = flow_of(rows.items[0]) if len(rows.items) == 1 else rows.as_value()
-        walk.parts.append((THEN[how][TRANSFORMATION], value))
+        walk.parts.append((THEN[how][TRANSFORMATION], walk.scope.value_of(rows)))
         walk.keeper = call.parent if qualifiers else call
     return rows is not None
 
@@ -214,8 +211,7 @@ def bound(walk: Walk, node: exp.Expr, how: int) -> None:
         walk.parts.append((how, doc.field(node.this.name.removeprefix("$.")) if is_key else doc))
         walk.push((node.this,), how)
         return
-    inner = walk.scope.child()
-    inner.rows = walk.scope.rows
+    inner = walk.scope.beside()
     name_of = walk.scope.context.name_of
     inner.visible.append(Relation([Column(name_of(name), NOTHING) for name in names if name]))
     walk.parts.append((how, walk.trace(node.this, inner)))

@@ -15,6 +15,7 @@ from airflow_lineage_mapping.sql.flow import (
     Relation,
     flow_of,
     merged,
+    names_of,
 )
 from airflow_lineage_mapping.sql.limits import Unreadable
 from airflow_lineage_mapping.sql.query import table_functions
@@ -66,8 +67,7 @@ def read_source(node: exp.Expr, scope: Scope) -> None:
         node = node.this
     alias = node.args.get("alias")
     if type(node) is exp.MatchRecognize:  # in older sqlglot it is a clause of what it reads
-        source = scope.child()
-        source.rows = scope.rows
+        source = scope.beside()
         read_source(node.this, source)
         match_recognize(node, source)
         scope.add(source.visible[0], *source.named)
@@ -247,9 +247,7 @@ def _join_by_name(node: exp.Expr, scope: Scope, first: int, middle: int) -> None
         for key in (using.expressions or [using])
     ]
     if not names:
-        names = [
-            c.name for c in left.items if isinstance(c, Column) and c.name and right.find(c.name)
-        ]
+        names = list(filter(right.find, names_of(left.items)))
         if unknown := left.wildcards or right.wildcards:
             message = f"The keys of a NATURAL JOIN with {unknown[0].label} are not known."
             gap = Gap(message, context.place, lacks=[unknown[0].label])

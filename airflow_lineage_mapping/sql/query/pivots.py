@@ -22,6 +22,7 @@ from airflow_lineage_mapping.sql.flow import (
     Relation,
     Wildcard,
     flow_of,
+    lower_names,
     merged,
 )
 from airflow_lineage_mapping.sql.query.expressions import trace
@@ -33,8 +34,8 @@ _MAX_PIVOTED_COLUMNS = 20_000
 
 def pivot(node: exp.Expr, scope: Scope, first: int) -> Relation:
     """Pivot or unpivot the scope's relations from ``first`` on."""
-    inner = scope.child()
-    inner.visible, inner.rows = scope.visible[first:], scope.rows
+    inner = scope.beside()
+    inner.visible = scope.visible[first:]
     return Relation(_unpivot(node, inner) if node.args.get("unpivot") else _pivot(node, inner))
 
 
@@ -135,7 +136,7 @@ def _unpivot(node: exp.Expr, scope: Scope) -> list[Item]:
     for entry in entries:
         for index, member in enumerate(_members(entry)):
             many = expand_star(member, scope, trace) if is_star(member) else []
-            used |= {(c.name or "").lower() for c in many if isinstance(c, Column)}
+            used |= lower_names(many)
             used |= set() if many else _mentioned([member])
             flows = map(flow_of, many) if many else [trace(member, scope)]
             values[index % len(values)].parts += merged(flows).parts
@@ -150,8 +151,7 @@ def _unpivot(node: exp.Expr, scope: Scope) -> list[Item]:
 def match_recognize(node: exp.Expr, scope: Scope) -> None:
     """Replace the scope's relations by the partition keys and the measures."""
     source = Relation(scope.starred())
-    inner = scope.child()
-    inner.rows = scope.rows
+    inner = scope.beside()
     variables = {column.table for column in node.find_all(exp.Column) if column.table}
     inner.add(source, *variables)
     name_of = scope.context.name_of

@@ -14,7 +14,7 @@ from airflow_lineage_mapping.sql.query.functions import METHODS
 from airflow_lineage_mapping.sql.query.scope import Scope
 from airflow_lineage_mapping.sql.query.stars import Trace
 from airflow_lineage_mapping.sql.text.rewrites import RENAMED
-from airflow_lineage_mapping.sql.text.span import Name
+from airflow_lineage_mapping.sql.text.span import Name, with_dots
 
 _SYSTEM_SCHEMAS = re.compile(
     r"pg_catalog|information_schema|sys|system|builtin|standard|safe|net|ml|ai|bq|keys|aead|kll_\w+"
@@ -36,7 +36,7 @@ def _built_in_names() -> frozenset[str]:
 
 def is_built_in(name: Name, scope: Scope) -> bool:
     """For a function that sqlglot does not know. An extension's may be called with its schema."""
-    *schemas, last = ".".join(text for text, _ in name).lower().split(".")
+    *schemas, last = with_dots(name).lower().split(".")
     if last.endswith(RENAMED):  # sqlglot knows the name, but not this form of call
         return True
     if last in _built_in_names() and schemas in ([], ["public"], ["extensions"]):
@@ -52,7 +52,7 @@ def is_built_in(name: Name, scope: Scope) -> bool:
 def is_method(path: list[str], call: exp.Expr, scope: Scope) -> bool:
     """Whether ``a.f()`` calls a method of the column a, and not a function of the schema a."""
     traits, name = scope.context.traits, call.name.lower()
-    if scope.known(path[0]) or (path[1:] and scope.source(path[0])):
+    if scope.has_start_of(path):
         return True
     if traits.chained_calls and path[0].lower() not in ("main", "pg_catalog", "system"):
         return is_built_in([(name, False)], scope)

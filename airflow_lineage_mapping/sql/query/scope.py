@@ -64,6 +64,12 @@ class Scope:
     def child(self) -> Scope:
         return Scope(self.context, self.read_query, self)
 
+    def beside(self) -> Scope:
+        """A child whose tables and conditions decide this scope's rows."""
+        scope = self.child()
+        scope.rows = self.rows
+        return scope
+
     def chain(self) -> Iterator[Scope]:
         scope: Scope | None = self
         while scope is not None:
@@ -97,6 +103,10 @@ class Scope:
     def source(self, name: str) -> Relation | None:
         name = name.lower()
         return next((scope.named[name] for scope in self.chain() if name in scope.named), None)
+
+    def has_start_of(self, path: list[str]) -> bool:
+        """Whether the path begins with a known column, or with a table and more."""
+        return bool(self.known(path[0]) or (path[1:] and self.source(path[0])))
 
     def starred(self) -> list[Item]:
         return [item for relation in self.visible for item in relation.starred()]
@@ -271,6 +281,10 @@ class Scope:
             return None
         if (rows := context.invoke([(part, False) for part in path], None, self)) is None:
             return None
+        return self.value_of(rows)
+
+    def value_of(self, rows: Relation) -> Flow:
+        """What a function returns, as the value of its call."""
         self.include(rows)
         return flow_of(rows.items[0]) if len(rows.items) == 1 else rows.as_value()
 

@@ -28,6 +28,7 @@ from airflow_lineage_mapping.sql.flow import (
     Relation,
     Wildcard,
     flow_of,
+    lower_names,
     merged,
 )
 from airflow_lineage_mapping.sql.limits import Unreadable
@@ -354,6 +355,5 @@ def _add_by_name(items: list[Item], arm: Relation, step: exp.Expr, scope: Scope)
         )
         items = _doubted(items, message, scope, unknown[0].label)
         if not left.wildcards:
-            names = {(item.name or "").lower() for item in items if isinstance(item, Column)}
-            items += without(list(arm.wildcards), names)
+            items += without(list(arm.wildcards), lower_names(items))
     return items

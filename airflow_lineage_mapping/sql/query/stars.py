@@ -22,6 +22,7 @@ from airflow_lineage_mapping.sql.flow import (
     Relation,
     Wildcard,
     flow_of,
+    lower_names,
     merged,
 )
 from airflow_lineage_mapping.sql.query.scope import Scope
@@ -87,8 +88,7 @@ def _modified(items: list[Item], star: exp.Expr, scope: Scope, trace: Trace) -> 
         if not column.is_string and (owner or not column.text("table")):
             _note_name(owner or whole, name_of(column), scope)
         if column.is_string:  # ClickHouse
-            chosen = matching_pattern(column.name, scope)
-            left_out |= {(c.name or "").lower() for c in chosen if isinstance(c, Column)}
+            left_out |= lower_names(matching_pattern(column.name, scope))
         elif owner and (found := owner.find(name_of(column))):
             items = _without_one(items, found)
         elif owner or not column.text("table"):  # otherwise it is a field of a struct

@@ -24,6 +24,7 @@ from airflow_lineage_mapping.sql.flow import (
     Wildcard,
     flow_of,
     merged,
+    names_of,
 )
 from airflow_lineage_mapping.sql.query.functions import function_name
 from airflow_lineage_mapping.sql.query.scope import Scope
@@ -131,8 +132,7 @@ def mapped(node: exp.Expr, scope: Scope, trace: Trace) -> Flow | None:
         return None
     if (element := trace(array, scope)).shape() is None:
         return None
-    inner = scope.child()
-    inner.rows = scope.rows
+    inner = scope.beside()
     inner.visible.append(Relation([Column(scope.context.name_of(names[0]), element)]))
     value = Flow([(TRANSFORMATION, trace(body, inner))])
     if condition := node.args.get("condition"):
@@ -144,7 +144,7 @@ def mapped(node: exp.Expr, scope: Scope, trace: Trace) -> Flow | None:
 def alike(branches: list[tuple[int, Flow]]) -> list[tuple[int, Flow]]:
     """Of the structs that an IF chooses among, the first names the fields that the others lack."""
     rows = [flow.fields for how, flow in branches if how < CONDITIONAL and flow.fields]
-    names = [c.name for c in rows[0].items if isinstance(c, Column) and c.name] if rows else []
+    names = names_of(rows[0].items) if rows else []
 
     def renamed(flow: Flow) -> Flow:
         own = flow.fields

@@ -25,6 +25,7 @@ from airflow_lineage_mapping.sql.flow import (
     Wildcard,
     flow_of,
     merged,
+    names_of,
 )
 from airflow_lineage_mapping.sql.limits import Unreadable
 from airflow_lineage_mapping.sql.query.expressions import trace
@@ -166,11 +167,7 @@ def _add_elements(array: Flow, name: str | None, offset: object, scope: Scope) -
     shape = array.shape()
     items: list[Item] = [Wildcard("an array's elements", element.field, weak=name is not None)]
     if shape is not None and not shape.wildcards:
-        items = [
-            Column(c.name, element.field(c.name))
-            for c in shape.items
-            if isinstance(c, Column) and c.name
-        ]
+        items = [Column(field, element.field(field)) for field in names_of(shape.items)]
     elif name:
         items.insert(0, Column(name, element))
     scope.add(Relation(items), *([name] if name else []))
@@ -328,13 +325,9 @@ def _zipped(
     if len(elements) == 1:
         [element] = elements
         shape = element.shape()
-        fields = [c.name for c in shape.items if isinstance(c, Column) and c.name] if shape else []
+        fields = names_of(shape.items) if shape else []
         if len(names) > 1 and shape and len(names) == len(shape.items):
-            parts = (
-                element.field(c.name) if isinstance(c, Column) and c.name else element
-                for c in shape.items
-            )
-            return list(map(Column, names, parts))
+            return list(map(Column, names, map(flow_of, _spread(element))))
         if names:
             return [Column(name, element) for name in names]
         if label is None and fields:

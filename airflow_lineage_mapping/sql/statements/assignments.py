@@ -14,6 +14,7 @@ from airflow_lineage_mapping.sql.flow import (
     Item,
     Relation,
     Wildcard,
+    are_constants,
     flow_of,
     merged,
     placed,
@@ -56,7 +57,7 @@ def positional(
     if names is None:
         table.is_positional = True
         scope.context.usage.take(items)
-        if all(isinstance(item, Column) and item.flow.is_constant for item in items):
+        if are_constants(items):
             return []
         if _has_shape_of(table, items) and isinstance(star := items[0], Wildcard):
             seen = [scope.context.normal(name, False) for name in sorted(star.seen)]
@@ -71,8 +72,7 @@ def positional(
     # The columns after those that are filled may go, and nothing changes.
     if len(names) != len(items) or names[-1:] == table.layout[-1:]:
         table.is_positional = True
-    for name in names:
-        scope.context.name_column(table.read(), name)
+    scope.context.name_columns(table, names)
     keys = items[len(names) :] if scope.context.traits.keys_apart else ()
     if keys and not table.may_be_stale and all(isinstance(item, Column) for item in items):
         scope.context.usage.take(keys)
@@ -179,8 +179,7 @@ def qualifier_size(path: list[str], scope: Scope) -> int:
 
 def into_columns(table: Table, names: list[str], items: Sequence[Item], scope: Scope) -> list[Item]:
     """Values for a column list or, if that is empty, for the table's columns."""
-    for name in names:
-        scope.context.name_column(table.read(), name)
+    scope.context.name_columns(table, names)
     if names:
         return paired(names, items, table.name, scope)
     return positional(table, items, scope, table.columns)

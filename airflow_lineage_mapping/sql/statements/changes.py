@@ -6,7 +6,7 @@ values flow into a column.
 
 from __future__ import annotations
 
-from airflow_lineage_mapping.sql.flow import JOIN, SORT, Column, Item, Origin, Relation
+from airflow_lineage_mapping.sql.flow import JOIN, SORT, Column, Item, Origin, Relation, names_of
 from airflow_lineage_mapping.sql.limits import Unreadable
 from airflow_lineage_mapping.sql.query.scope import Scope
 from airflow_lineage_mapping.sql.query.stars import without
@@ -24,7 +24,7 @@ from airflow_lineage_mapping.sql.statements.inserts import values
 from airflow_lineage_mapping.sql.statements.returning import returned
 from airflow_lineage_mapping.sql.statements.writes import write
 from airflow_lineage_mapping.sql.tables import Table
-from airflow_lineage_mapping.sql.text.span import GROUP, NAME, WORD, Span, words
+from airflow_lineage_mapping.sql.text.span import GROUP, NAME, WORD, Span, with_dots, words
 
 _OPTIONS = (
     rf"(?: OR \w+)?(?: (?:LOW_PRIORITY|QUICK|IGNORE)\b)*(?: TOP {GROUP}(?: PERCENT)?)?"
@@ -55,7 +55,7 @@ def _add_target(target: Span, others: Span | None, outer: Scope) -> tuple[Relati
     if others and bare:
         fragments.add_sources(others, scope)
         name = target.part(bare).take_name()
-        if found := scope.named.get(".".join(text for text, _ in name).lower()):
+        if found := scope.named.get(with_dots(name).lower()):
             return found, scope
         if outer.context.traits.transact:
             table = outer.context.catalog.table(name)
@@ -175,7 +175,7 @@ def merge(span: Span, outer: Scope) -> Relation:
     items: list[Item] = []
     if evolves and (names := table.columns) and rest.find(r"(?:SET|INSERT) \*"):
         added = without(source.starred(), {name.lower() for name in names})
-        table.reshape([*names, *(c.name for c in added if isinstance(c, Column) and c.name)])
+        table.reshape([*names, *names_of(added)])
     if rest.take("REMOVE DUPLICATES"):
         items = positional(table, source.starred(), scope, table.columns)
     events = {found[0][:3] for found in rest.find_all("INSERT|INS|UPDATE|UPD|DELETE")}

@@ -10,9 +10,8 @@ from airflow_lineage_mapping.sql.query.scope import Scope
 from airflow_lineage_mapping.sql.result import DeclaredColumn, SchemaObject
 from airflow_lineage_mapping.sql.statements import fragments, signatures, triggers
 from airflow_lineage_mapping.sql.tables import Table
-from airflow_lineage_mapping.sql.text.lexer import read_script
 from airflow_lineage_mapping.sql.text.span import GROUP, NAME, WORD, Span, words
-from airflow_lineage_mapping.sql.text.splitter import ROUTINE, split_script
+from airflow_lineage_mapping.sql.text.splitter import ROUTINE
 
 _CALLABLE = ("PROCEDURE", "PROC", "FUNCTION", "MACRO", "TASK")
 SYNONYM = (
@@ -58,8 +57,7 @@ def _define_routine(span: Span, scope: Scope) -> None:
     context, texts = scope.context, [span.text]
     name = signatures.full_names(span.after(f"{ROUTINE}(?: IF NOT EXISTS)?").take_name(), scope)[0]
     for earlier in context.routines(name) if context.traits.overloads else ():
-        script = read_script(earlier.body or "", context.traits, context.deadline)
-        others = (step.span for step in split_script(script, context.traits))
+        others = (step.span for step in context.steps(earlier))
         texts += [other.text for other in others if _types(other) != _types(span)]
     context.catalog.objects.put(SchemaObject("routine", name, ";\n".join(texts)))
 

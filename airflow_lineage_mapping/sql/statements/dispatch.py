@@ -25,7 +25,7 @@ from airflow_lineage_mapping.sql.statements import (
     variables,
     views,
 )
-from airflow_lineage_mapping.sql.text.lexer import UNKNOWN, read_script
+from airflow_lineage_mapping.sql.text.lexer import UNKNOWN
 from airflow_lineage_mapping.sql.text.span import GROUP, NAME, STRING, WORD, Span, words
 
 Outcome = Relation | Body | None
@@ -99,7 +99,7 @@ def _with_identifiers(span: Span, scope: Scope) -> Span:
 
     def name(argument: Span) -> Span:
         text = variables.text_of(argument, scope) or UNKNOWN
-        return read_script(text, context.traits, context.deadline).cut()
+        return context.read(text).cut()
 
     return span.replaced(r"IDENTIFIER \(([^()]{1,500})\)", name)
 

@@ -19,7 +19,6 @@ from airflow_lineage_mapping.sql.statements.assignments import (
 )
 from airflow_lineage_mapping.sql.statements.writes import write
 from airflow_lineage_mapping.sql.tables import Table
-from airflow_lineage_mapping.sql.text.lexer import read_script
 from airflow_lineage_mapping.sql.text.span import GROUP, STRING, Span
 
 _LOCATION = rf"[NER]?{STRING}|@[^\s(),]++"
@@ -41,8 +40,7 @@ def copy_rows(
     context = scope.context
     files = [file.read() for file in _files(span, scope)]
     items: list[Item] = [Column(name, NOTHING) for name in listed]
-    for name in listed:
-        context.name_column(table.read(), name)
+    context.name_columns(table, listed)
     table.is_positional = table.is_positional or not (listed or (named and table.columns))
     if not files:
         feeds.note(table, listed or table.columns, scope)
@@ -110,7 +108,7 @@ def unload(span: Span, scope: Scope) -> None:
     span.take("UNLOAD")
     query = span.take_group()
     if (text := query.string()) is not None:
-        query = read_script(text, scope.context.traits, scope.context.deadline).cut()
+        query = scope.context.read(text).cut()
     _export(fragments.query(query, scope), span.after("TO"), scope)
 
 

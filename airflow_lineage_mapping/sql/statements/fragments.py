@@ -74,8 +74,7 @@ def column_names(span: Span, scope: Scope) -> list[str]:
 
 
 def name_columns(names: Span, table: Table, scope: Scope) -> None:
-    for name in column_names(names, scope):
-        scope.context.name_column(table.read(), name)
+    scope.context.name_columns(table, column_names(names, scope))
 
 
 def foreign_key(clause: Span, scope: Scope) -> None:

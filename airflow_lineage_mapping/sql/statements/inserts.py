@@ -20,6 +20,7 @@ from airflow_lineage_mapping.sql.flow import (
     Origin,
     Relation,
     Wildcard,
+    are_constants,
     flow_of,
 )
 from airflow_lineage_mapping.sql.limits import Unreadable
@@ -206,8 +207,7 @@ def _placed(
     named: bool,
 ) -> list[Item]:
     static, dynamic = _partition_columns(head, scope)
-    for name in (*(listed or ()), *static, *dynamic):
-        scope.context.name_column(table.read(), name)
+    scope.context.name_columns(table, (*(listed or ()), *static, *dynamic))
     if not items or named:
         return items
     if (table.is_file and not listed) or head.find("BY NAME"):
@@ -223,11 +223,7 @@ def _placed(
         return paired(names, items, table.name, scope)
     placed = positional(table, items, scope, names)
     # Constants have no lineage to lose if they do not fit.
-    return [] if _are_constants(items) and len(placed) != len(items) else placed
-
-
-def _are_constants(items: list[Item]) -> bool:
-    return all(isinstance(item, Column) and item.flow.is_constant for item in items)
+    return [] if are_constants(items) and len(placed) != len(items) else placed
 
 
 def _partition_columns(head: Span, scope: Scope) -> tuple[list[str], list[str]]:
@@ -266,8 +262,7 @@ def _on_conflict(
     node: exp.Expr | None,
     outer: Scope,
 ) -> list[Item]:
-    scope = outer.child()
-    scope.rows = outer.rows
+    scope = outer.beside()
     scope.visible.append(target)
     scope.aliases = outer.aliases
     if update := clauses.get("ON DUPLICATE KEY UPDATE"):

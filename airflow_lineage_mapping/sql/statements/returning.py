@@ -21,8 +21,7 @@ def returned(clauses: dict[str, Span], table: Table, before: Relation, scope: Sc
     if not clause:
         return Relation([], scope.rows)
     after = table.read()
-    inner = scope.child()
-    inner.rows = scope.rows
+    inner = scope.beside()
     inner.visible = [after if seen is before else seen for seen in scope.visible] or [after]
     inner.named = {name: after for name, seen in scope.named.items() if seen is before}
     inner.named |= {"inserted": after, "new": after, "deleted": before, "old": before}

@@ -16,7 +16,7 @@ from airflow_lineage_mapping.sql.query.selects import stacked
 from airflow_lineage_mapping.sql.result import ProblemKind
 from airflow_lineage_mapping.sql.statements import alters, fragments, signatures, variables, views
 from airflow_lineage_mapping.sql.statements.assignments import paired
-from airflow_lineage_mapping.sql.text.lexer import UNKNOWN, read_script
+from airflow_lineage_mapping.sql.text.lexer import UNKNOWN
 from airflow_lineage_mapping.sql.text.span import (
     GROUP,
     NAME,
@@ -25,6 +25,7 @@ from airflow_lineage_mapping.sql.text.span import (
     Name,
     Span,
     dotted_name,
+    with_dots,
     words,
 )
 
@@ -53,7 +54,7 @@ def invoke(name: Name, arguments: Arguments | None, scope: Scope) -> Relation | 
     Without ``arguments`` the name has no brackets, and need not be a function's.
     """
     context = scope.context
-    written = ".".join(text for text, _ in name)
+    written = with_dots(name)
     kind: ProblemKind = "statement" if context.only_calls else "columns"
     try:
         routines = signatures.find(name, scope)
@@ -104,7 +105,7 @@ def call(span: Span, scope: Scope) -> Body | None:
     span.take(r"@\w+ =")
     written = span.cut().take(NAME).text
     name = span.take_name()
-    plain = ".".join(text for text, _ in name).lower()
+    plain = with_dots(name).lower()
     if plain.endswith("sp_executesql"):
         return _dynamic(span.before(",").after("=") or span.before(","), scope)
     if plain.endswith("sp_rename"):
@@ -185,7 +186,7 @@ def _dynamic(code: Span, scope: Scope) -> Body:
 
 def _has_unknown_code(text: str, scope: Scope) -> bool:
     """Whether a piece that is not known may be more than a value, such as a list of columns."""
-    code = read_script(text, scope.context.traits, scope.context.deadline)
+    code = scope.context.read(text)
     rest = code.replaced(f"({_VALUE_OR_TABLE})", lambda _: words("0"))
     return code.holds("SELECT|UPDATE|DELETE|MERGE") and rest.holds(rf"[\d.]*{_PIECE}(?! \.)")
 

@@ -97,8 +97,7 @@ def _with_members(name: Name, names: list[str], scope: Scope) -> list[str]:
     if name[-2][0].lower() not in context.packages:
         for package in full_names(name[:-1], scope):
             for stored in context.routines(package):
-                script = read_script(stored.body or "", context.traits, context.deadline)
-                for step in split_script(script, context.traits):
+                for step in context.steps(stored):
                     for made in members(step.span, scope):
                         context.catalog.objects.recall(made)
     return [*names, member]

@@ -15,7 +15,6 @@ from airflow_lineage_mapping.sql.query.scope import Scope
 from airflow_lineage_mapping.sql.result import SchemaObject
 from airflow_lineage_mapping.sql.statements import signatures
 from airflow_lineage_mapping.sql.tables import Table
-from airflow_lineage_mapping.sql.text.lexer import read_script
 from airflow_lineage_mapping.sql.text.span import GROUP, NAME, WORD, Name, Span, words
 from airflow_lineage_mapping.sql.text.splitter import ROUTINE
 
@@ -76,7 +75,7 @@ def fired_by(
     fired = []
     for stored in [] if table.is_temporary else context.catalog.objects.triggers(table.name):
         try:
-            text = read_script(stored.body or "", context.traits, context.deadline).cut()
+            text = context.read(stored.body or "").cut()
             trigger = read_trigger(text, scope)._replace(stored=stored)
         except Unreadable:
             context.report_routine(stored.name, "statement")

@@ -8,7 +8,6 @@ from airflow_lineage_mapping.sql.flow import Item, Relation, flow_of
 from airflow_lineage_mapping.sql.query.scope import Scope
 from airflow_lineage_mapping.sql.statements import fragments
 from airflow_lineage_mapping.sql.tables import Table
-from airflow_lineage_mapping.sql.text.lexer import read_script
 from airflow_lineage_mapping.sql.text.span import NAME, Span
 
 REFRESH = (
@@ -36,7 +35,7 @@ def query_of(view: Table, scope: Scope) -> Relation | None:
     context, stored = scope.context, view.definition
     if stored is None or not stored.body:
         return None
-    query = read_script(stored.body.rstrip("; \n"), context.traits, context.deadline).cut()
+    query = context.read(stored.body.rstrip("; \n")).cut()
     with context.catalog.searching(stored.search_path):
         rows = fragments.query(query, Scope(context, scope.read_query))
     return Relation(view_columns(view, stored.body, rows), rows.rows, rows.table)

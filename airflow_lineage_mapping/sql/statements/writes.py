@@ -18,12 +18,12 @@ from airflow_lineage_mapping.sql.flow import (
     Wildcard,
     flow_of,
     merged,
+    names_of,
 )
 from airflow_lineage_mapping.sql.limits import MAX_CALL_DEPTH, OverLimit
 from airflow_lineage_mapping.sql.query.scope import Scope
 from airflow_lineage_mapping.sql.statements import fragments, triggers, views
 from airflow_lineage_mapping.sql.tables import Table
-from airflow_lineage_mapping.sql.text.lexer import read_script
 
 
 def write(
@@ -63,15 +63,14 @@ def generate(table: Table, outer: Scope) -> None:
         if formula:
             scope = outer.child()
             scope.add(table.read())
-            value = read_script(formula, context.traits, context.deadline).cut()
+            value = context.read(formula).cut()
             table.write([Column(name, fragments.value(value, scope))], NOTHING, context.place)
 
 
 def _stored_values(
     partition: Table, parent: Table, items: Sequence[Item], scope: Scope
 ) -> list[Item]:
-    written = (item.name for item in items if isinstance(item, Column) and item.name)
-    names = filter(parent.may_have, written)
+    names = filter(parent.may_have, names_of(items))
     named = ((name, scope.context.name_column(partition.read(), name)) for name in names)
     return [Column(name, flow) for name, flow in named if flow]
 

@@ -267,6 +267,10 @@ def _unquote(literal: str) -> str:
     return body.replace(f"\\{quote}", quote).replace("\\n", "\n")
 
 
+def with_dots(name: Name) -> str:
+    return ".".join(text for text, _ in name)
+
+
 def dotted_name(text: str) -> Name:
     """A name that was given in a string, such as ``'"Sales".orders'``."""
     pieces = re.findall(r'"([^"]*)"|`([^`]*)`|\[([^\]]*)\]|([^.]+)', text)
