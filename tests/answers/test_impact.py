@@ -203,6 +203,13 @@ def test_questions_that_share_what_is_loaded_do_not_change_each_others_answers(s
     assert decode(together) == [shop.ask.impact(*one) for one in asked * 2]
 
 
+@pytest.mark.parametrize(("skipped", "expected"), [("note", UNKNOWN), ("other", SAFE)])
+def test_a_name_in_a_branch_that_the_run_did_not_take(shop, skipped, expected):
+    live = {"sql": LIVE, "skippedNames": [skipped]}
+    shop.take(task("SELECT id FROM orders", name="t", live=live))
+    assert outcome(shop.ask.impact("orders", "note")) == expected
+
+
 def test_safe_says_what_it_rests_on(shop):
     shop.take(task(name="python"))
     answer = shop.ask.impact("orders", "note")
