@@ -14,10 +14,10 @@ from dataclasses import replace
 from functools import cached_property
 
 from airflow_lineage_mapping.event.dataset_id import UNKNOWN_SCHEMA, DatasetId
+from airflow_lineage_mapping.event.namespaces import ATHENAS_CATALOG
 from airflow_lineage_mapping.sql import dialect_for, traits_of
 
 _PLAIN = re.compile(r"[A-Za-z_][\w$#]*", re.ASCII)
-ATHENAS_CATALOG = "AwsDataCatalog"
 
 
 def has_misreported_names(namespace: str) -> bool:

@@ -16,11 +16,17 @@ USUAL_PORTS = {
     "oracle": 1521,
     "redshift": 5439,
 }
+ATHENAS_CATALOG = "AwsDataCatalog"
 
 
 def server(scheme: str, host: object, port: object) -> str:
     """As Airflow's ``get_openlineage_authority_part`` spells it."""
-    return f"{scheme}://{str(host).lower()}:{port}"
+    return f"{scheme}://{str(host).lower()}:{port or USUAL_PORTS.get(scheme)}"
+
+
+def is_redshift(host: str) -> bool:
+    """It speaks PostgreSQL's protocol, so only its address tells."""
+    return bool(re.search(r"\.redshift[\w-]*\.amazonaws\.com(?:\.cn)?$", host))
 
 
 def redshift_namespace(host: str, port: object) -> str:

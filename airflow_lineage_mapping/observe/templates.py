@@ -115,6 +115,10 @@ def template_of(sql: str, dialect: str, placeholders: str = "") -> Template:
     return Template(text, tuple(slots), blanker.depends_on_literals, blanker.lossy)
 
 
+def literal(value: object) -> str:
+    return "'" + str(value).replace("'", "''") + "'"
+
+
 def outline(template: str) -> str:
     """What two templates of one statement share, however its values were passed."""
     return _CONSTANT.sub("", template).replace(":_", "").lower()
@@ -130,7 +134,7 @@ def _tokens(dialect: str, placeholders: str) -> re.Pattern[str]:
     escapes = traits.backslash_escapes
     plain = quoted("'", escapes)
     strings = [r"\b[eE]" + quoted("'", True), rf"(?:\b(?:[nNxXbBrR]|_\w+|[uU]&))?{plain}"]
-    names = [r"`[^`]*`", r"\[[^\]]*\]"][: 2 if dialect in ("tsql", "sqlite") else 1]
+    names = [r"`[^`]*`", r"\[[^\]]*\]"][: 2 if "[" in traits.name_quotes else 1]
     if '"' in traits.string_quotes:
         strings.append(quoted('"', escapes))
     else:
@@ -140,10 +144,9 @@ def _tokens(dialect: str, placeholders: str) -> re.Pattern[str]:
         names.append(r"(?<![\w.-])[a-z]\w*(?:-\w+)+(?=\.)")
     if dialect == "oracle":
         strings.insert(0, r"\b[nN]?[qQ]'(?:\[.*?\]|\(.*?\)|\{.*?\}|<.*?>|(?P<q>.).*?(?P=q))'")
-    line = {"mysql": r"--(?!\S)|#", "bigquery": "--|#", "snowflake": "--|(?<![:/])//"}
     nested = _NESTED_COMMENT if traits.nested_comments else ""
     kinds = {
-        "comment": rf"(?:{line.get(dialect, '--')})[^\n]*|{nested}/\*.*?(?:\*/|\Z)",
+        "comment": rf"(?:{'|'.join(traits.line_comments)})[^\n]*|{nested}/\*.*?(?:\*/|\Z)",
         "string": "|".join(strings),
         "name": "|".join(names),
         "dollars": r"(?<![\w$])(?P<tag>\$(?:[^\W\d]\w*)?\$)(?P<body>.*?)(?:(?P=tag)|\Z)",
@@ -200,7 +203,7 @@ class _Blanker:
             if not _CODE.match(body):
                 return None
             code = self.blank(body if tag else body.replace("\\'", "'"))
-            return f"{tag}{code}{tag}" if tag else "'" + code.replace("'", "''") + "'"
+            return f"{tag}{code}{tag}" if tag else literal(code)
         may_be_path = _BEFORE_PATH.search(before) and not _BEFORE_VALUE.search(before)
         is_name = _BEFORE_NAME.search(before)
         self.depends_on_literals |= bool(may_be_path or is_name)

@@ -67,6 +67,10 @@ PSQL = {
     "a query into a file": ("psql --csv -o o.csv -c 'SELECT a FROM src'", {"src.a > o.csv.a"}),
 }
 PSQL_GAPS = {
+    "a header that is turned off in quotes": (
+        r"""psql -c "\copy dst (x, y) from 'in.csv' (format csv, header 'off')" """,
+        "no known names",
+    ),
     "a table from a program": ('psql -c "SELECT 1 FROM $(echo SRC | tr A-Z a-z)"', "part of its"),
     "SQL from a program": ("tail -n 1 sql/copy.sql | psql", "piped into it"),
     "a file that is gone": ("psql -f sql/copy.sql; rm sql/copy.sql", "is missing"),

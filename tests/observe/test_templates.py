@@ -12,6 +12,11 @@ TEMPLATES = {
         "SELECT a1 FROM t2 /* Ann /* x */ Bo */ WHERE b = 'O''Neil' AND c > 1.5e3 -- Cy",
         "SELECT a1 FROM t2   WHERE b = '' AND c > 0",
     ),
+    "ClickHouse's comments": (
+        "clickhouse",
+        "SELECT a # Ann's\nFROM t // Bo\nWHERE b = 'Cy'",
+        "SELECT a  \nFROM t  \nWHERE b = ''",
+    ),
     **{
         f"a quote in a nested comment of {dialect}": (
             dialect,

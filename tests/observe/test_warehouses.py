@@ -1,9 +1,11 @@
 """Warehouses' real client packages on a fake transport. They are in the `drivers` row of CI."""
 
 import re
+from types import SimpleNamespace
 
 import pytest
 
+from airflow_lineage_mapping.observe.drivers.postgres import _describe
 from tests.observe import fakes
 from tests.observe.support import copied, lineage
 
@@ -73,3 +75,12 @@ def test_bigquery_queries_rows_and_jobs():
     }
     assert {one["namespace"] for one in found.event["outputs"]} == {"bigquery"}
     assert "acme.mart.copy" in {one["name"] for one in found.event["outputs"]}
+
+
+@pytest.mark.parametrize("ending", ["com", "com.cn"])
+def test_redshift_is_known_by_its_host_through_a_postgres_driver(ending):
+    host = f"acme.c1.north-1.redshift.amazonaws.{ending}"
+    login = {"port": 5439, "dbname": "dw", "user": "etl", "options": ""}
+    info = SimpleNamespace(host=host, parameter_status=lambda name: None, **login)
+    found = _describe(SimpleNamespace(info=info))
+    assert (found.dialect, found.namespace) == ("redshift", "redshift://acme.north-1:5439")

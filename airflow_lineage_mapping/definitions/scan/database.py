@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
@@ -15,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 from airflow_lineage_mapping.event.masking import mask_text
 from airflow_lineage_mapping.event.namespaces import (
     USUAL_PORTS,
+    is_redshift,
     redshift_namespace,
     snowflake_account,
 )
@@ -31,7 +31,6 @@ _DRIVERS = {
     "mysql": {"MySQLdb": "mysql+mysqldb", "pymysql": "mysql+pymysql"},
 }
 _SCHEMES = {"tsql": "mssql"}
-_REDSHIFT_HOST = re.compile(r"\.redshift[\w-]*\.amazonaws\.com(?:\.cn)?$")
 
 
 @dataclass
@@ -137,7 +136,7 @@ def _server(dialect: str | None, url: URL) -> Database:
     if url.drivername in ("postgres", "postgresql", "mysql", "mariadb"):
         installed = (name for module, name in _DRIVERS[str(dialect)].items() if find_spec(module))
         url = url.set(drivername=next(installed, url.drivername))
-    if _REDSHIFT_HOST.search(url.host or ""):
+    if is_redshift(url.host or ""):
         dialect = "redshift"
     engine = create_engine(url, poolclass=StaticPool)
     with engine.connect() as opened:
@@ -154,7 +153,7 @@ def namespace_of(dialect: str | None, url: URL) -> str:
     if dialect == "snowflake":
         return f"snowflake://{snowflake_account(host)}"
     if dialect == "redshift":
-        return redshift_namespace(host, url.port or USUAL_PORTS[dialect])
+        return redshift_namespace(host, url.port)
     scheme = _SCHEMES.get(dialect or "", dialect) or url.get_backend_name()
     port = None if dialect == "databricks" else url.port or USUAL_PORTS.get(scheme)
     return f"{scheme}://{host}:{port}" if port else f"{scheme}://{host}"

@@ -11,6 +11,7 @@ from airflow_lineage_mapping.event.gap import Gap
 from airflow_lineage_mapping.observe import recorder
 from airflow_lineage_mapping.observe.commands.programs import DECLARE, note_program
 from airflow_lineage_mapping.observe.imports import when_imported
+from airflow_lineage_mapping.observe.patching import module_of
 
 _WORKERS = Gap(
     "The task started worker processes. What happens in another process cannot be seen.",
@@ -29,7 +30,7 @@ def watch() -> None:
 
 def _before_fork() -> None:
     forking = sys._getframe().f_back
-    if forking and not str(forking.f_globals.get("__name__")).startswith(_NOT_THE_TASK):
+    if forking and not module_of(forking).startswith(_NOT_THE_TASK):
         _note()
 
 

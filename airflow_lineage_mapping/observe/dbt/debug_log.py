@@ -12,6 +12,8 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
+from airflow_lineage_mapping.observe.commands.shell.values import open_unobserved
+
 _ENTRY = re.compile(
     r"^(?:\x1b\[0m)?[\d:.]{15} \[\w+ *\] \[.*?\]: |^={30} [\d:.]{15} \| [\w-]+ ={30}$", re.MULTILINE
 )
@@ -22,8 +24,7 @@ _NO_QUERY = re.compile(r"\s*(?:BEGIN|COMMIT|ROLLBACK|Close)\s*")
 def queries_in(log: Path, invocation_id: str | None) -> dict[str, list[str]]:
     """By the id of each node that this invocation compiled."""
     try:
-        # A path as bytes tells the observer of files that this is not the task's own reading.
-        with open(bytes(log), encoding="utf-8", errors="replace") as file:  # noqa: PTH123
+        with open_unobserved(log) as file:
             _, _, own = file.read().partition(f" | {invocation_id} =")
     except OSError:
         return {}

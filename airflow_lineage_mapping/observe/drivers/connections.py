@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote, urlsplit
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
-from airflow_lineage_mapping.event.namespaces import USUAL_PORTS
+from airflow_lineage_mapping.event.namespaces import server
 from airflow_lineage_mapping.event.observation import Connection
 from airflow_lineage_mapping.observe.drivers.driver import Catalog, Driver
 
@@ -90,5 +90,5 @@ def _is_airflows(connection: Connection) -> bool:
     scheme = url.scheme.partition("+")[0].replace("postgresql", "postgres")
     if scheme == "sqlite":
         return connection.namespace == f"sqlite://{Path(unquote(url.path[1:])).resolve()}"
-    namespace = f"{scheme}://{url.hostname or 'localhost'}:{url.port or USUAL_PORTS.get(scheme)}"
+    namespace = server(scheme, url.hostname or "localhost", url.port)
     return (connection.namespace, connection.database) == (namespace, unquote(url.path[1:]))

@@ -19,6 +19,7 @@ from airflow_lineage_mapping.observe.patching import (
     Function,
     Wrapper,
     after,
+    module_of,
     see_through,
     wrap,
 )
@@ -313,12 +314,16 @@ def sample_of(recording: Recorder, driver: Driver, cursor: Any) -> Sample | None
     return recording.rows.result(entry)
 
 
+def observe_sending(driver: Driver, cursor: Any) -> None:
+    wrap(cursor, "execute execute_async", executing(driver))
+    wrap(cursor, "executemany", executing_many(driver))
+    wrap(cursor, "callproc", calling(driver))
+
+
 def observe_classes(driver: Driver, connection: Any, *cursors: Any) -> None:
     """Wrap the standard methods that these classes define themselves."""
     for cursor in cursors:
-        wrap(cursor, "execute", executing(driver))
-        wrap(cursor, "executemany", executing_many(driver))
-        wrap(cursor, "callproc", calling(driver))
+        observe_sending(driver, cursor)
         wrap(cursor, "fetchone", fetching(driver, take_row))
         wrap(cursor, "fetchmany fetchall", fetching(driver, take_rows))
     if connection:
@@ -375,7 +380,7 @@ def outside_cursors(wrapper: Wrapper) -> Wrapper:
         observed = see_through(wrapper(original))
 
         def method(*args: Any, **kwargs: Any) -> Any:
-            caller = str(sys._getframe(1).f_globals.get("__name__"))
+            caller = module_of(sys._getframe(1))
             is_own = caller.partition(".")[0] == original.__module__.partition(".")[0]
             return (original if is_own else observed)(*args, **kwargs)
 

@@ -16,7 +16,7 @@ def _describe(raw: Any) -> Connection:
     call = raw._opened_with
     address = str(call.kwargs.get("host") or call.argument(0, "server") or "localhost")
     host, *port = re.split("[:,]", address.partition("\\")[0])
-    namespace = server("mssql", host, port[0] if port else call.kwargs.get("port") or 1433)
+    namespace = server("mssql", host, port[0] if port else call.kwargs.get("port"))
     return Connection("tsql", namespace, call.argument(3, "database") or None)
 
 

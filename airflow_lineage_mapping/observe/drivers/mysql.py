@@ -17,7 +17,7 @@ _opened: WeakKeyDictionary[Any, Call] = WeakKeyDictionary()
 
 def _connection(host: object, port: object, database: Any) -> Connection:
     name = database.decode() if isinstance(database, bytes) else database
-    return Connection("mysql", server("mysql", host or "localhost", port or 3306), name or None)
+    return Connection("mysql", server("mysql", host or "localhost", port), name or None)
 
 
 def _describe_mysqlclient(raw: Any) -> Connection:

@@ -8,7 +8,13 @@ from typing import Any, NamedTuple
 
 from airflow_lineage_mapping.event.observation import PLACEHOLDER, Connection
 from airflow_lineage_mapping.observe.drivers.steps import Kind, Step, steps_of
-from airflow_lineage_mapping.observe.templates import LIFTED, Template, outline, template_of
+from airflow_lineage_mapping.observe.templates import (
+    LIFTED,
+    Template,
+    literal,
+    outline,
+    template_of,
+)
 
 # It starts with a set of characters, which the matcher can skip to quickly.
 _LITERAL = re.compile(
@@ -68,7 +74,8 @@ class Plans:
     def _parameterized(self, sql: str, parameters: Any) -> Plan:
         plan = self._plan(template_of(sql, self._connection.dialect, self._placeholders))
         if any(step.kind is Kind.SETTING and PLACEHOLDER.search(step.text) for step in plan.steps):
-            names = [_as_name(parameters[key]) for key in plan.template.slots[0]]
+            values = (parameters[key] for key in plan.template.slots[0])
+            names = [literal(value if isinstance(value, str) else "") for value in values]
             return plan._replace(steps=[_filled(step, names) for step in plan.steps])
         return self._keep(self._with_parameters, sql, plan)
 
@@ -109,10 +116,6 @@ def _all_seen(general: Template, lifted: str) -> bool:
     return not any(mark in lifted for mark in ("--", "/*", "#", "//")) or lifted.count(
         LIFTED
     ) == len({key for row in general.slots for key in row})
-
-
-def _as_name(value: object) -> str:
-    return "'" + str(value).replace("'", "''") + "'" if isinstance(value, str) else "''"
 
 
 def _filled(step: Step, names: Sequence[str]) -> Step:

@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager
 from itertools import chain, islice
 from typing import Any
 
-from airflow_lineage_mapping.event.namespaces import redshift_namespace, server
+from airflow_lineage_mapping.event.namespaces import is_redshift, redshift_namespace, server
 from airflow_lineage_mapping.event.observation import Connection, Trait
 from airflow_lineage_mapping.observe import recorder
 from airflow_lineage_mapping.observe.drivers import dbapi, unknown
@@ -52,7 +52,7 @@ def _describe(raw: Any) -> Connection:
     schemas = tuple(name.strip('"') if name[0] == '"' else name.lower() for name in names)
     if "$user" in schemas:  # only the server knows if there is such a schema
         schemas = ()
-    if ".redshift" in host and host.endswith(".amazonaws.com"):
+    if is_redshift(host):
         namespace = redshift_namespace(host, info.port)
         return Connection("redshift", namespace, info.dbname, schemas, info.user)
     namespace = server("postgres", host, info.port)
@@ -62,13 +62,13 @@ def _describe(raw: Any) -> Connection:
 def _catalog(library: str) -> Callable[[Any], Catalog]:
     def prepare(raw: Any) -> Catalog:
         login = {**_parameters(raw), "password": raw.info.password, **_OWN_OPTIONS}
-        is_redshift = _describe(raw).dialect == "redshift"
+        dialect = _describe(raw).dialect
 
         def ask(tables: list[str], words: list[str]) -> Answer:
             with closing(sys.modules[library].connect(**login)) as own:
                 own.autocommit = True
                 cursor = own.cursor()
-                if is_redshift:  # its catalog lacks the rest
+                if dialect == "redshift":  # its catalog lacks the rest
                     cursor.execute("SELECT current_schemas(false)")
                     return Answer(tuple(cursor.fetchone()[0]))
                 cursor.execute(_LOOKUP, (tables, words))

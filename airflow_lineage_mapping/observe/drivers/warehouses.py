@@ -27,13 +27,6 @@ def _path(schema: str | None) -> tuple[str, ...]:
     return (schema,) if schema else ()
 
 
-def _observe_sending(driver: Driver, *cursors: Any) -> None:
-    for cursor in cursors:
-        wrap(cursor, "execute execute_async", dbapi.executing(driver))
-        wrap(cursor, "executemany", dbapi.executing_many(driver))
-        wrap(cursor, "callproc", dbapi.calling(driver))
-
-
 def snowflake(module: Any) -> None:
     def describe(raw: Any) -> Connection:
         named = raw.host if ".snowflakecomputing." in raw.host else raw.account
@@ -53,7 +46,7 @@ def snowflake(module: Any) -> None:
     driver = Driver(describe, "%?:", autocommits, ddl_commits=True)
     cursors = {module.cursor.SnowflakeCursor, module.DictCursor}
     for cursor in {base for one in cursors for base in one.__mro__ if "execute" in vars(base)}:
-        _observe_sending(driver, cursor)
+        dbapi.observe_sending(driver, cursor)
         wrap(cursor, "fetch_pandas_all fetch_arrow_all", dbapi.fetching(driver, dbapi.take_frame))
         wrap(cursor, "fetch_pandas_batches fetch_arrow_batches", dbapi.unsampled(driver))
     for cursor in cursors:
@@ -68,7 +61,7 @@ def redshift(module: Any) -> None:
 
     def describe(raw: Any) -> Connection:
         call = opened[raw]
-        namespace = redshift_namespace(call.argument(3, "host"), call.argument(4, "port") or 5439)
+        namespace = redshift_namespace(call.argument(3, "host"), call.argument(4, "port"))
         return Connection(
             "redshift", namespace, call.argument(2, "database"), (), call.argument(0, "user")
         )
@@ -80,7 +73,7 @@ def redshift(module: Any) -> None:
         connection_of=lambda cursor: cursor._c,  # its public name warns
     )
     wrap(module.Connection, "__init__", dbapi.remembering(opened))
-    _observe_sending(driver, module.Cursor)
+    dbapi.observe_sending(driver, module.Cursor)
     wrap(module.Cursor, "__next__", dbapi.fetching(driver, dbapi.take_row))
     dbapi.observe_classes(driver, module.Connection)
 
@@ -96,7 +89,7 @@ def trino(module: Any) -> None:
     driver = driver._replace(
         columns=lambda c: tuple(one["name"] for one in c._query._columns or ())
     )
-    _observe_sending(driver, module.Cursor)
+    dbapi.observe_sending(driver, module.Cursor)
     wrap(module.Cursor, "fetchone", dbapi.fetching(driver, dbapi.take_row))
     wrap(module.Cursor, "__iter__", dbapi.iterating(driver))
     dbapi.observe_classes(driver, module.Connection)
@@ -112,7 +105,6 @@ def databricks(module: Any) -> None:
         describe, "%?:", autocommits=lambda raw: getattr(raw.session, "_autocommit", True)
     )
     dbapi.observe_classes(driver, module.Connection, module.Cursor)
-    wrap(module.Cursor, "execute_async", dbapi.executing(driver))
     wrap(module.Cursor, "__iter__", dbapi.iterating(driver))
     wrap(module.Cursor, "fetchall_arrow fetchmany_arrow", dbapi.fetching(driver, dbapi.take_frame))
 

@@ -7,14 +7,13 @@ import re
 from typing import Any
 
 from airflow_lineage_mapping.event.observation import Rows
+from airflow_lineage_mapping.observe.copy_options import delimiter_of, has_header
 from airflow_lineage_mapping.observe.recorder import Entry
 from airflow_lineage_mapping.observe.rows import files, text
 from airflow_lineage_mapping.observe.rows.sample import Sample
 from airflow_lineage_mapping.observe.rows.tracker import RowTracker, Stream
 
 _DIRECTION = re.compile(r"\b(?:(from)\s+stdin|to\s+stdout)\b(.*)", re.I | re.S)
-_DELIMITER = re.compile(r"\bdelimiter\s+(?:as\s+)?e?'(\\t|.)'", re.I | re.S)
-_HEADER = re.compile(r"\bheader\b(?!\s+'?(?:false|off|0))", re.I)
 #: Where the binary format has its first row's number of columns.
 _WIDTH = slice(19, 21)
 
@@ -22,15 +21,11 @@ _WIDTH = slice(19, 21)
 class Copy:
     def __init__(self, tracker: RowTracker, sql: str) -> None:
         found = _DIRECTION.search(sql)
-        options = found[2].lower() if found else ""
-        given = _DELIMITER.search(found[2]) if found else None
+        options = found[2] if found else ""
         self._tracker = tracker
         self._is_inward = bool(found and found[1])
-        self._delimiter = (
-            given[1].replace("\\t", "\t") if given else "," if "csv" in options else "\t"
-        )
-        self._header = bool(_HEADER.search(options))
-        self._is_binary = "binary" in options
+        self._delimiter, self._header = delimiter_of(options), has_header(options)
+        self._is_binary = "binary" in options.lower()
         self._data = bytearray()
         self._size = 0
         self._rows: Sample | None = None

@@ -13,6 +13,7 @@ from importlib import import_module
 from typing import Any
 
 from airflow_lineage_mapping.event.access import Event, Json, decode, encode
+from airflow_lineage_mapping.event.namespaces import ATHENAS_CATALOG
 from airflow_lineage_mapping.observe.imports import when_imported
 from airflow_lineage_mapping.observe.patching import Call, Function, wrap
 
@@ -28,7 +29,7 @@ def athena(hook: Any, context: Json) -> Json:
     return {
         "namespace": f"awsathena://athena.{_region(hook)}.amazonaws.com",
         "dialect": "athena",
-        "database": context.get("Catalog") or "AwsDataCatalog",
+        "database": context.get("Catalog") or ATHENAS_CATALOG,
         "schema": context.get("Database"),
     }
 

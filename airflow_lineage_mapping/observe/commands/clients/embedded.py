@@ -7,7 +7,7 @@ import shlex
 from pathlib import Path
 
 from airflow_lineage_mapping.event.observation import Connection
-from airflow_lineage_mapping.observe.commands.clients.session import Session
+from airflow_lineage_mapping.observe.commands.clients.session import Session, pieces_of
 from airflow_lineage_mapping.observe.commands.shell.values import (
     UNKNOWN,
     Folder,
@@ -68,20 +68,11 @@ class _Reader:
 
     def run(self, stream: Stream) -> None:
         with self._session.reading(stream) as text:
-            at, pending = 0, ""
-            while at <= len(text):
-                if not pending.strip() and (command := _DOT_COMMAND.match(text, at)):
-                    self._dot_command(command[1], command[2])
-                    at = command.end()
-                    continue
-                token = next(_TOKEN.finditer(text, at))
-                pending += text[at : token.start()]
-                at = token.end() + (not token[0])
-                if token["end"] is None:
-                    pending += " " if token["comment"] else token[0]
-                elif pending.strip():
-                    self._send(pending)
-                    pending = ""
+            for piece in pieces_of(text, _DOT_COMMAND, _TOKEN):
+                if isinstance(piece, str):
+                    self._send(piece)
+                else:
+                    self._dot_command(piece[1], piece[2])
 
     def _send(self, sql: str) -> None:
         self._session.send(sql)

@@ -10,7 +10,7 @@ from airflow_lineage_mapping.observe.commands.clients.options import (
     server_namespace,
     split_options,
 )
-from airflow_lineage_mapping.observe.commands.clients.session import Session
+from airflow_lineage_mapping.observe.commands.clients.session import Session, pieces_of
 from airflow_lineage_mapping.observe.commands.shell.values import UNKNOWN, Invocation, Stream
 
 _VALUED = {"e": "execute", "h": "host", "P": "port", "u": "user", "D": "database", "S": "socket"}
@@ -59,22 +59,11 @@ def _usual_settings(call: Invocation, given: dict[str, str]) -> dict[str, str]:
 
 def _run(session: Session, stream: Stream) -> None:
     with session.reading(stream) as text:
-        at, pending = 0, ""
-        while at <= len(text):
-            if not pending.strip() and (command := _COMMAND.match(text, at)):
-                _own_command(session, command[1].lower(), command[2].strip())
-                at = command.end()
-                continue
-            token = next(_TOKEN.finditer(text, at))
-            pending += text[at : token.start()]
-            at = token.end() + (not token[0])
-            if token["delimiter"]:
-                session.send(f"\nDELIMITER {token['delimiter']}{token['bodies']}\nDELIMITER ;\n")
-            elif token["end"] is None:
-                pending += " " if token["comment"] else token[0]
+        for piece in pieces_of(text, _COMMAND, _TOKEN):
+            if isinstance(piece, str):
+                session.send(piece)
             else:
-                session.send(pending)
-                pending = ""
+                _own_command(session, piece[1].lower(), piece[2].strip())
 
 
 def _own_command(session: Session, command: str, argument: str) -> None:

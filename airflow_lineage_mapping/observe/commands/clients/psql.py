@@ -12,8 +12,10 @@ from airflow_lineage_mapping.observe.commands.clients.options import (
     server_namespace,
     split_options,
 )
-from airflow_lineage_mapping.observe.commands.clients.session import Session, literal
+from airflow_lineage_mapping.observe.commands.clients.session import Session
 from airflow_lineage_mapping.observe.commands.shell.values import UNKNOWN, Invocation, Stream
+from airflow_lineage_mapping.observe.copy_options import delimiter_of, has_header
+from airflow_lineage_mapping.observe.templates import literal
 
 _VALUED = {
     "c": "command",
@@ -171,7 +173,8 @@ class _Reader:
             if source == "pstdin":
                 rows = self._call.stdin.file
             if "://" not in source:
-                session.load(load[1], load[2] or "", rows, _header_delimiter(load[4]))
+                delimiter = delimiter_of(load[4]) if has_header(load[4]) else None
+                session.load(load[1], load[2] or "", rows, delimiter)
                 return source == "stdin"
         elif (unload := _COPY_OUT.fullmatch(statement)) and "://" not in unload[2]:
             is_output = unload[2].lower() in ("stdout", "pstdout", "program")
@@ -230,11 +233,3 @@ class _Reader:
             return UNKNOWN if found[0][0] == "`" else re.sub(r"\\(.)|'(')", r"\1\2", found[0][1:-1])
 
         return re.sub(rf"{_VARIABLE}|'(?>[^'\\]|\\.|'')*+'|`[^`]*`", piece, word)
-
-
-def _header_delimiter(options: str) -> str | None:
-    if not re.search(r"(?i)\bheader\b(?!\s+(?:false|off|0))", options):
-        return None
-    if stated := re.search(r"(?i)\bdelimiter\s+(?:as\s+)?e?'([^']+)'", options):
-        return stated[1].replace("\\t", "\t")
-    return "," if "csv" in options.lower() else "\t"

@@ -18,6 +18,7 @@ from airflow_lineage_mapping.observe.commands.shell.values import (
     Unreadable,
     open_unobserved,
 )
+from airflow_lineage_mapping.observe.templates import literal
 
 MAX_INCLUDES = 1000
 _MAX_INCLUDE_DEPTH = 20
@@ -121,8 +122,26 @@ class Session:
         return found[1] + literal(self.folder.locate(found[2])) if is_file else found[0]
 
 
-def literal(value: object) -> str:
-    return "'" + str(value).replace("'", "''") + "'"
+def pieces_of(
+    text: str, commands: re.Pattern[str], tokens: re.Pattern[str]
+) -> Iterator[str | re.Match[str]]:
+    """A script's statements without comments, and the client's own commands between them."""
+    at, pending = 0, ""
+    while at <= len(text):
+        if not pending.strip() and (command := commands.match(text, at)):
+            yield command
+            at = command.end()
+            continue
+        token = next(tokens.finditer(text, at))
+        pending += text[at : token.start()]
+        at = token.end() + (not token[0])
+        if token.lastgroup == "bodies":
+            yield f"\nDELIMITER {token['delimiter']}{token['bodies']}\nDELIMITER ;\n"
+        elif token["end"] is None:
+            pending += " " if token["comment"] else token[0]
+        elif pending.strip():
+            yield pending
+            pending = ""
 
 
 def _header(file: Path, delimiter: str) -> list[str]:

@@ -13,10 +13,10 @@ from functools import cached_property
 
 from airflow_lineage_mapping.definitions.objects import object_of, stored_objects
 from airflow_lineage_mapping.definitions.record import Definition, Family
-from airflow_lineage_mapping.definitions.stored_case import ATHENAS_CATALOG
 from airflow_lineage_mapping.event.access import Json, schema_fields
 from airflow_lineage_mapping.event.dataset_id import DatasetId, join_name, split_name
 from airflow_lineage_mapping.event.file_names import file_identity
+from airflow_lineage_mapping.event.namespaces import ATHENAS_CATALOG
 from airflow_lineage_mapping.pipeline.enrich.sql.connection import name_parts
 from airflow_lineage_mapping.pipeline.enrich.sql.script import Origin, Script
 from airflow_lineage_mapping.pipeline.state import Memory
