@@ -34,6 +34,9 @@ from airflow_lineage_mapping.provider.context.task_states import restore_task_st
 from airflow_lineage_mapping.provider.context.triggers import triggered_by
 from airflow_lineage_mapping.settings import Settings
 
+# What the OpenLineage provider calls a hook's queries in 2.20, and in 2.21.
+_HOOK_QUERIES = ("query", "hll_query")
+
 
 class _Attempt:
     def __init__(self, task_instance: Any, sql: TaskSql | None) -> None:
@@ -55,8 +58,8 @@ class _Attempt:
             return found
         if job_type(event) != "QUERY" or not name.startswith(f"{self.job_name}."):
             return {}
-        number = name.removeprefix(f"{self.job_name}.query.")
-        if self.sql and number.isdecimal():
+        kind, _, number = name.removeprefix(f"{self.job_name}.").partition(".")
+        if self.sql and kind in _HOOK_QUERIES and number.isdecimal():
             return {"task": self.task, **self.sql.of_query(event, int(number))}
         return {"task": self.task}
 
