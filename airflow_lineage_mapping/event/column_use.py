@@ -33,6 +33,8 @@ class ColumnUse(msgspec.Struct, frozen=True, omit_defaults=True):
     dropped: tuple[str, ...] = ()
     #: No row was read, as for a grant, an index or a foreign key, so the table feeds nothing.
     no_rows: bool = False
+    #: Rows were loaded without a column list, as by COPY, and must have a value for every column.
+    whole_rows: bool = False
 
     def __or__(self, other: ColumnUse) -> ColumnUse:
         named = {*self.named, *other.named}
@@ -44,6 +46,7 @@ class ColumnUse(msgspec.Struct, frozen=True, omit_defaults=True):
             self.partial or other.partial,
             tuple(sorted({*self.dropped, *other.dropped})),
             self.no_rows and other.no_rows,
+            self.whole_rows or other.whole_rows,
         )
 
 

@@ -145,7 +145,11 @@ def _moves_positions(use: ColumnUse, change: SchemaChange) -> bool:
     """Some engines let an INSERT fill only the first columns, which are then among those named."""
     from airflow_lineage_mapping.sql import traits_of
 
-    if change.action == "reorder" or not traits_of(change.namespace).short_inserts:
+    if (
+        use.whole_rows
+        or change.action == "reorder"
+        or not traits_of(change.namespace).short_inserts
+    ):
         return True
     is_after_them = change.first_column is not None and _has(use.named, change.first_column)
     return not (change.action == "extend" or is_after_them)

@@ -127,6 +127,7 @@ class Table:
         #: The table whose columns it shares: its model by LIKE, or the parent of a partition.
         self.model: Table | None = None
         self.is_starred = self.is_positional = self.is_redefined = self.is_guessed = False
+        self.takes_whole_rows = False
         self._relation: Relation | None = None
 
     def rename(self, parts: tuple[str, ...]) -> None:

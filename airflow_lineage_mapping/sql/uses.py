@@ -108,6 +108,7 @@ class Usage:
                 tuple(sorted(filter(_is_name, guesses - names))) if guesses else (),
                 star=takes_all or STAR in names or not whole <= names,
                 position=table.is_positional,
+                whole_rows=table.takes_whole_rows,
                 partial=is_cut_short
                 or table in unclear
                 or STAR in guesses

@@ -55,6 +55,12 @@ def test_a_short_insert_takes_only_the_first_columns(shop):
     ]
 
 
+def test_a_new_column_breaks_a_copy_without_a_column_list(shop):
+    shop.run("whole", "COPY orders FROM '/in/orders.csv' CSV HEADER")
+    shop.run("listed", "COPY orders (id, note) FROM '/in/orders.csv' CSV HEADER")
+    assert names(shop.ask.impact("orders", change="extend")["jobs"]) == ["shop.whole"]
+
+
 def test_a_new_column_reaches_a_star_and_a_new_order_a_position(shop):
     shop.run("by_position", "INSERT INTO orders VALUES (1, 'a')")
     shop.run("by_star", "INSERT INTO copy SELECT * FROM orders")

@@ -42,6 +42,7 @@ def copy_rows(
     items: list[Item] = [Column(name, NOTHING) for name in listed]
     context.name_columns(table, listed)
     table.is_positional = table.is_positional or not (listed or (named and table.columns))
+    table.takes_whole_rows = table.takes_whole_rows or not (listed or named)
     if not files:
         feeds.note(table, listed or table.columns, scope)
     for file in files if named and table.columns else ():
