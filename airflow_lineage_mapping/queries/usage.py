@@ -37,8 +37,8 @@ REPORT_COLUMNS = (
     " lineage as a CSV."
 )
 OBSERVE_OR_DECLARE = (
-    'Run it again with "observe" on. If that is not enough, say what it reads and writes with'
-    " airflow_lineage_mapping.declare."
+    "Say what it reads and writes with airflow_lineage_mapping.declare. If its last run was not"
+    ' observed, first run it again with "observe" on.'
 )
 BUILDS_ON_IT = "It uses something that is made from what changes."
 WHOLE = ""
