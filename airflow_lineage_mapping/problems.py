@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NoReturn
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,10 @@ class UserError(Exception):
 
     def __str__(self) -> str:
         return "\n".join(map(str, self.problems))
+
+
+def refuse(problem: Problem) -> NoReturn:
+    raise UserError(problem)
 
 
 def some_of(names: Sequence[str], most: int = 5) -> str:

@@ -7,8 +7,13 @@ from typing import Annotated
 import typer
 
 from airflow_lineage_mapping.cli.options import Since, Until, config_of
-from airflow_lineage_mapping.cli.output import AsJson, notice, print_json, print_table
-from airflow_lineage_mapping.cli.store_options import Limit, open_graph, say_nothing_found
+from airflow_lineage_mapping.cli.output import AsJson, print_json, print_table
+from airflow_lineage_mapping.cli.store_options import (
+    Limit,
+    open_graph,
+    say_nothing_found,
+    say_there_are_more,
+)
 from airflow_lineage_mapping.queries import history
 from airflow_lineage_mapping.queries.context import QueryContext
 from airflow_lineage_mapping.store.read.viewer import EVERYONE
@@ -40,7 +45,7 @@ def changes(
         else:
             say_nothing_found(store, "changes")
     if found.truncated:
-        notice(f"These are the latest {most}. --limit 0 shows all.")
+        say_there_are_more(most)
 
 
 def _line(change: history.GraphChange) -> tuple[object, ...]:

@@ -22,11 +22,13 @@ from airflow_lineage_mapping.cli.output import (
 )
 from airflow_lineage_mapping.cli.store_options import (
     Dag,
+    Job,
     Limit,
     RunId,
     Task,
     open_store,
     say_nothing_found,
+    say_there_are_more,
 )
 from airflow_lineage_mapping.event.access import decode
 from airflow_lineage_mapping.pipeline.exclusion import Exclusion
@@ -52,9 +54,7 @@ def events(
     dag: Dag = None,
     task: Task = None,
     run: RunId = None,
-    job: Annotated[
-        str | None, typer.Option(help="Show only the job with exactly this name.")
-    ] = None,
+    job: Job = None,
     type: Annotated[
         list[str] | None,
         typer.Option(
@@ -140,7 +140,7 @@ def _batches(
             )
         if len(newest) > limit:
             after = newest[-1].id
-            notice(f"These are the latest {limit}. --limit 0 shows all.")
+            say_there_are_more(limit)
     while True:
         with store.read() as connection:
             found = event_search.find_events(

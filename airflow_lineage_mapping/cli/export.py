@@ -90,11 +90,8 @@ def export(
         else:
             from airflow_lineage_mapping.export.graph_file import html, mermaid
 
-            if format is Format.HTML:
-                text = html(store, config_of(ctx), name=dataset, column=column, depth=depth)
-            else:
-                text = mermaid(store, config_of(ctx), name=dataset, column=column, depth=depth)
-            _write_text(output, text.encode())
+            draw = html if format is Format.HTML else mermaid
+            _write_text(output, draw(store, config_of(ctx), dataset, column, depth).encode())
         if format in (Format.ZIP, Format.CSV):
             _tell_what_is_missing(store, config_of(ctx))
 

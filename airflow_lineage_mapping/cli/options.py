@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Annotated
 
 import typer
@@ -20,6 +20,13 @@ def settings_of(ctx: typer.Context) -> Settings:
 
 def config_of(ctx: typer.Context) -> Config:
     return load_config(settings_of(ctx))
+
+
+def duration(text: str) -> timedelta:
+    try:
+        return parse_duration(text)
+    except (ValueError, OverflowError):
+        raise typer.BadParameter(f"{text!r} is not a duration such as 30s, 5m or 2h.") from None
 
 
 def _moment(text: str) -> datetime:

@@ -10,17 +10,19 @@ import typer
 from msgspec import structs
 from sqlalchemy.engine import Connection
 
-from airflow_lineage_mapping.cli.options import Since, Until
-from airflow_lineage_mapping.cli.output import AsJson, notice, print_json_items, print_table
+from airflow_lineage_mapping.cli.options import Since, Until, duration
+from airflow_lineage_mapping.cli.output import AsJson, print_json_items, print_table
 from airflow_lineage_mapping.cli.store_options import (
     Dag,
+    Job,
     Limit,
     RunId,
     Task,
     open_graph,
     say_nothing_found,
+    say_there_are_more,
 )
-from airflow_lineage_mapping.durations import format_duration, parse_duration
+from airflow_lineage_mapping.durations import format_duration
 from airflow_lineage_mapping.store.db.tables import STATUSES
 from airflow_lineage_mapping.store.read import run_search
 from airflow_lineage_mapping.store.read.records import Run
@@ -32,10 +34,7 @@ _LONGEST_NOTE = 80
 
 
 def _seconds(text: str) -> float:
-    try:
-        return parse_duration(text).total_seconds()
-    except (ValueError, OverflowError):
-        raise typer.BadParameter(f"{text!r} is not a duration such as 30s, 5m or 2h.") from None
+    return duration(text).total_seconds()
 
 
 def runs(
@@ -43,9 +42,7 @@ def runs(
     dag: Dag = None,
     task: Task = None,
     run: RunId = None,
-    job: Annotated[
-        str | None, typer.Option(help="Show only the job with exactly this name.")
-    ] = None,
+    job: Job = None,
     dataset: Annotated[
         str | None, typer.Option(help="Show only runs that read or wrote this dataset.")
     ] = None,
@@ -91,7 +88,7 @@ def runs(
         else:
             say_nothing_found(store, "runs")
     if listing.has_more:
-        notice(f"These are the latest {limit}. --limit 0 shows all.")
+        say_there_are_more(limit)
 
 
 @dataclass
@@ -142,9 +139,9 @@ def _print_tree(rows: list[tuple[int, Run]]) -> None:
         parent = above[depth - 1] if depth else None
         above[depth:] = [run]
         started = run.started_at and f"{run.started_at:%Y-%m-%d %H:%M:%S}"
-        duration = None if run.duration is None else format_duration(run.duration)
+        took = None if run.duration is None else format_duration(run.duration)
         name = "| " * depth + _name(run, parent)
-        lines.append((name, run.status, started, duration, *_notes(run, parent)))
+        lines.append((name, run.status, started, took, *_notes(run, parent)))
     headings = ("RUN", "STATUS", "STARTED (UTC)", "TOOK", "OWNERS", "TAGS", "DESCRIPTION OR ERROR")
     print_table(headings, lines)
 

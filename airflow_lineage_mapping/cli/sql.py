@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Annotated, NoReturn
+from typing import Annotated
 
 import typer
 import yaml
@@ -18,7 +18,7 @@ from airflow_lineage_mapping.cli.sql_store import KnownDatabase, known_databases
 from airflow_lineage_mapping.event.access import Json
 from airflow_lineage_mapping.event.dataset_id import join_name, split_name
 from airflow_lineage_mapping.ingest.files.sources import DEFAULT_ENCODING, Sources
-from airflow_lineage_mapping.problems import Problem, UserError
+from airflow_lineage_mapping.problems import Problem, UserError, refuse
 from airflow_lineage_mapping.sql import DIALECTS, Lineage, SqlProblem, analyze, dialect_for
 from airflow_lineage_mapping.sql.limits import MAX_SCRIPT_CHARS
 from airflow_lineage_mapping.sql.templates import without_jinja
@@ -177,17 +177,13 @@ def _scripts(path: Path, encoding: str) -> Iterator[tuple[Path, str]]:
     if path.is_dir():
         files = sorted(f for f in path.rglob("*") if f.suffix.lower() == ".sql" and f.is_file())
     if not files:
-        _refuse(Problem("There is no .sql file in this folder.", "name another.", str(path)))
+        refuse(Problem("There is no .sql file in this folder.", "name another.", str(path)))
     return ((file, _read(file, encoding)) for file in files)
 
 
 def _read(path: Path, encoding: str) -> str:
-    sources = Sources(path, _refuse, encoding)
+    sources = Sources(path, refuse, encoding)
     return "".join(source.read_text(MAX_SCRIPT_CHARS) for source in sources)
-
-
-def _refuse(problem: Problem) -> NoReturn:
-    raise UserError(problem)
 
 
 def _listed_columns(path: Path, text: str) -> dict[str, list[str]]:

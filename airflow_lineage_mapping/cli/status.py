@@ -9,26 +9,18 @@ from typing import Annotated
 import typer
 from rich.filesize import decimal
 
-from airflow_lineage_mapping.cli.options import settings_of
+from airflow_lineage_mapping.cli.options import duration, settings_of
 from airflow_lineage_mapping.cli.output import AsJson, print_json, print_table, printable
-from airflow_lineage_mapping.durations import format_duration, parse_duration
+from airflow_lineage_mapping.durations import format_duration
 from airflow_lineage_mapping.event.access import Json
 from airflow_lineage_mapping.problems import UserError
 from airflow_lineage_mapping.queries.health import DestinationStatus, Health, health_of_host
 from airflow_lineage_mapping.relay.ownership import require_owner
 
-
-def _duration(text: str) -> timedelta:
-    try:
-        return parse_duration(text)
-    except (ValueError, OverflowError) as error:
-        raise typer.BadParameter(str(error)) from None
-
-
 MaxAge = Annotated[
     timedelta,
     typer.Option(
-        parser=_duration, metavar="AGE", help="Count a longer wait than this as unhealthy."
+        parser=duration, metavar="AGE", help="Count a longer wait than this as unhealthy."
     ),
 ]
 

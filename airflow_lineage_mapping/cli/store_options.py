@@ -19,6 +19,7 @@ from airflow_lineage_mapping.store.read.event_search import newest_id
 
 Dag = Annotated[str | None, typer.Option(help="Show only this DAG, and what runs under its tasks.")]
 Task = Annotated[str | None, typer.Option(help="Show only this task, and what runs under it.")]
+Job = Annotated[str | None, typer.Option(help="Show only the job with exactly this name.")]
 RunId = Annotated[
     str | None, typer.Option(help="Show only this OpenLineage run id, or this run_id of a DAG run.")
 ]
@@ -73,3 +74,7 @@ def say_nothing_found(store: Store, things: str) -> None:
         is_new = newest_id(connection) == 0
     where = describe(store.url)
     notice(f"No events have reached {where} yet." if is_new else f"No {things} match.")
+
+
+def say_there_are_more(shown: int | None) -> None:
+    notice(f"These are the latest {shown}. --limit 0 shows all.")

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Iterable, Iterator
-from datetime import UTC, datetime
 
 import msgspec
 
@@ -16,7 +15,11 @@ from airflow_lineage_mapping.definitions.inventory import Inventory, reconcile
 from airflow_lineage_mapping.definitions.record import Definition
 from airflow_lineage_mapping.definitions.registry import Registry
 from airflow_lineage_mapping.event.access import Event, encode, job_facet
-from airflow_lineage_mapping.event.facets import OWN_PREFIX, PRODUCER, SPEC_URL, with_header
+from airflow_lineage_mapping.event.facets import (
+    OWN_PREFIX,
+    event_header,
+    with_header,
+)
 from airflow_lineage_mapping.event.masking import mask_event
 
 log = logging.getLogger(__name__)
@@ -67,11 +70,7 @@ def absorb(event: Event, registry: Registry) -> bool:
 
 def _event(carried: _Facet) -> Event:
     facets = {DEFINITIONS: with_header(DEFINITIONS, carried)}
-    event = {
-        "eventTime": datetime.now(UTC).isoformat(),
-        "producer": PRODUCER,
-        "schemaURL": SPEC_URL + "JobEvent",
-        "job": {"namespace": "lineage-mapping", "name": "definitions", "facets": facets},
-    }
+    job = {"namespace": "lineage-mapping", "name": "definitions", "facets": facets}
+    event = {**event_header("JobEvent"), "job": job}
     mask_event(event)
     return event

@@ -18,10 +18,14 @@ from airflow_lineage_mapping.event.access import Json
 #: What Airflow writes in the place of a schema that it does not know.
 UNKNOWN_SCHEMA = "None"
 
-_FILE_SCHEMES = frozenset(
-    {"s3", "s3a", "s3n", "s3gov", "s3china", "gs", "gcs", "abfs", "abfss", "wasb", "wasbs"}
-    | {"file", "hdfs", "dbfs", "ftp", "sftp", "http", "https"}
-)
+#: Each scheme, with the standard's spelling of it.
+OBJECT_STORES = {
+    **dict.fromkeys(("s3", "s3a", "s3n", "s3gov", "s3china"), "s3"),
+    **dict.fromkeys(("gs", "gcs"), "gs"),
+    **dict.fromkeys(("abfs", "abfss"), "abfss"),
+    **dict.fromkeys(("wasb", "wasbs"), "wasbs"),
+}
+_FILE_SCHEMES = {*OBJECT_STORES, "file", "hdfs", "dbfs", "ftp", "sftp", "http", "https"}
 _PART = re.compile(r'(?:^|\.)(?:"((?:[^".]|"")*\.(?:[^"]|"")*)"(?=\.|\Z)|([^.]*))')
 
 

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from datetime import UTC, datetime
-
 import msgspec
 
 from airflow_lineage_mapping.event.access import Event, job_facet
-from airflow_lineage_mapping.event.facets import OWN_PREFIX, PRODUCER, SPEC_URL, with_header
+from airflow_lineage_mapping.event.facets import (
+    OWN_PREFIX,
+    event_header,
+    with_header,
+)
 
 _FACET = f"{OWN_PREFIX}deletedDags"
 
@@ -18,12 +20,8 @@ class _Facet(msgspec.Struct, rename="camel"):
 
 def deletion_event(namespace: str, dag_ids: list[str]) -> Event:
     facets = {_FACET: with_header(_FACET, _Facet(dag_ids))}
-    return {
-        "eventTime": datetime.now(UTC).isoformat(),
-        "producer": PRODUCER,
-        "schemaURL": SPEC_URL + "JobEvent",
-        "job": {"namespace": namespace, "name": "deleted DAGs", "facets": facets},
-    }
+    job = {"namespace": namespace, "name": "deleted DAGs", "facets": facets}
+    return {**event_header("JobEvent"), "job": job}
 
 
 def deleted_dags(event: Event) -> list[str]:

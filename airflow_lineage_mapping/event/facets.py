@@ -6,6 +6,7 @@ Our own facets are keyed ``lineageMapping_<name>``. Each has a JSON Schema,
 
 from __future__ import annotations
 
+from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any
 
@@ -75,6 +76,17 @@ def set_facet(owner: Json, key: str, body: dict[str, Any], entity: str = "Job") 
 def with_header(key: str, body: msgspec.Struct) -> Json:
     """One of our typed records as a facet."""
     return {"_producer": PRODUCER, "_schemaURL": schema_url(key), **decode(encode(body))}
+
+
+def event_header(kind: str) -> Event:
+    """For an event of our own, of a type such as ``JobEvent``."""
+    now = datetime.now(UTC).isoformat()
+    return {"eventTime": now, "producer": PRODUCER, "schemaURL": SPEC_URL + kind}
+
+
+def run_reference(run_id: str, namespace: str, name: str) -> Json:
+    """A run and its job, as the ``parent`` facet names them."""
+    return {"run": {"runId": run_id}, "job": {"namespace": namespace, "name": name}}
 
 
 def is_ours(body: Json) -> bool:

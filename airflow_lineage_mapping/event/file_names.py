@@ -4,14 +4,8 @@ from __future__ import annotations
 
 import re
 
-from airflow_lineage_mapping.event.dataset_id import DatasetId
+from airflow_lineage_mapping.event.dataset_id import OBJECT_STORES, DatasetId
 
-_OBJECT_STORES = {
-    **dict.fromkeys(("s3", "s3a", "s3n", "s3gov", "s3china"), "s3"),
-    **dict.fromkeys(("gs", "gcs"), "gs"),
-    **dict.fromkeys(("abfs", "abfss"), "abfss"),
-    **dict.fromkeys(("wasb", "wasbs"), "wasbs"),
-}
 _URI = re.compile(r"([a-zA-Z][\w+.-]+):(?://([^/]*))?(/.*)?", re.DOTALL)
 _AZURE_HOST = re.compile(r"([^.]+)\.(blob|dfs)\.core\.windows\.net")
 
@@ -30,9 +24,9 @@ def file_identity(location: str, database_namespace: str | None) -> DatasetId | 
         container, _, path = path.lstrip("/").partition("/")
         scheme = "wasbs" if azure[2] == "blob" else "abfss"
         authority = f"{container}@{azure[1]}.dfs.core.windows.net"
-    scheme = _OBJECT_STORES.get(scheme, scheme)
+    scheme = OBJECT_STORES.get(scheme, scheme)
     if scheme not in ("abfss", "wasbs"):  # theirs is the container; elsewhere it is a login
         authority = authority.rpartition("@")[2]
-    if scheme in _OBJECT_STORES:
+    if scheme in OBJECT_STORES:
         path = path.strip("/") or "/"
     return DatasetId.parse(f"{scheme}://{authority}" if authority else scheme, path)

@@ -1,9 +1,14 @@
-"""Words that both a task and the relay must recognise, in lower case."""
+"""Words, in lower case, and marks that both a task and the relay must recognise."""
 
 #: May follow BEGIN, COMMIT, END and ROLLBACK. A pattern, as is the next.
 TRANSACTION = "transaction|tran|work"
 #: After BEGIN, each of these shows that a transaction starts, and not a block of code.
 TRANSACTION_MODES = "isolation|read|deferred|immediate|exclusive|name"
+
+#: A script may end in a comment, so the semicolon gets a line of its own.
+BETWEEN_SCRIPTS = "\n;\n"
+#: For ``str.translate``: takes away the quotes of every dialect's names.
+WITHOUT_QUOTES = str.maketrans("", "", '"`[]')
 
 JSON_ENDINGS = (".json", ".jsonl", ".ndjson")
 DELIMITED_ENDINGS = (".csv", ".tsv")

@@ -23,7 +23,6 @@ _MOST_HOPS = 50
 def html(
     store: Store,
     config: Config,
-    *,
     name: str | None = None,
     column: str | None = None,
     depth: int | None = None,
@@ -44,7 +43,6 @@ def html(
 def mermaid(
     store: Store,
     config: Config,
-    *,
     name: str | None = None,
     column: str | None = None,
     depth: int | None = None,

@@ -14,10 +14,10 @@ from glob import escape
 from msgspec.structs import replace
 
 from airflow_lineage_mapping.event.access import Json
+from airflow_lineage_mapping.event.vocabulary import BETWEEN_SCRIPTS
 from airflow_lineage_mapping.proposals.effects import Effects, Rewritten, TableChange
 from airflow_lineage_mapping.proposals.known_tables import Ask, KnownTables, Reading
 from airflow_lineage_mapping.proposals.rendered import (
-    BETWEEN_SCRIPTS,
     PLACEHOLDER,
     RenderedDags,
     RenderedTask,

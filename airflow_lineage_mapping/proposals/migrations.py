@@ -13,11 +13,11 @@ import msgspec
 from msgspec.structs import replace
 
 from airflow_lineage_mapping.event.dataset_id import split_name
+from airflow_lineage_mapping.event.vocabulary import BETWEEN_SCRIPTS
 from airflow_lineage_mapping.ingest.files.sources import Sources
-from airflow_lineage_mapping.problems import Problem, UserError
+from airflow_lineage_mapping.problems import Problem, refuse
 from airflow_lineage_mapping.proposals.effects import Effects, Rewritten
 from airflow_lineage_mapping.proposals.known_tables import Ask, KnownTables
-from airflow_lineage_mapping.proposals.rendered import BETWEEN_SCRIPTS
 from airflow_lineage_mapping.queries.verdicts import AffectedJob, KnownTable, without_comments
 
 MAX_CHARACTERS = 10 * 1024**2
@@ -40,9 +40,6 @@ class Migration(NamedTuple):
 
 def read_migrations(paths: Iterable[Path], encoding: str) -> list[Migration]:
     """Files, and the ``.sql`` files of folders. The way back is read only if it is all there is."""
-
-    def refuse(problem: Problem) -> None:
-        raise UserError(problem)
 
     migrations = []
     for path in paths:

@@ -15,8 +15,6 @@ from airflow_lineage_mapping.problems import Problem, UserError
 
 #: Stands for what only a run knows. The SQL engine reads it as a value.
 PLACEHOLDER = "{{ unknown }}"
-#: A script may end in a comment, so the semicolon gets a line of its own.
-BETWEEN_SCRIPTS = "\n;\n"
 
 
 class RenderedTask(msgspec.Struct):

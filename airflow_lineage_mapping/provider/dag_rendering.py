@@ -21,8 +21,8 @@ import pendulum
 from airflow import __version__ as airflow_version
 
 from airflow_lineage_mapping.event.access import encode
+from airflow_lineage_mapping.event.vocabulary import BETWEEN_SCRIPTS
 from airflow_lineage_mapping.proposals.rendered import (
-    BETWEEN_SCRIPTS,
     PLACEHOLDER,
     RenderedDags,
     RenderedTask,

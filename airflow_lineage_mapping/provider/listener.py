@@ -5,10 +5,7 @@ Nothing here may fail a task, so each call logs what goes wrong and returns.
 
 from __future__ import annotations
 
-import logging
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
@@ -20,8 +17,6 @@ from airflow_lineage_mapping.provider.configured import configured_settings
 from airflow_lineage_mapping.provider.context import live, secret_reads
 from airflow_lineage_mapping.provider.hosts import is_disposable
 from airflow_lineage_mapping.settings import Settings
-
-log = logging.getLogger(__name__)
 
 # Time to write what was not delivered to the log, before Airflow ends the process.
 _LOGGING_SECONDS = 3
@@ -41,7 +36,7 @@ class Listener:
     @hookimpl
     def on_starting(self, component: object) -> None:
         role = _role(component)
-        with _logging_failure():
+        with relay_calls.never_failing("prepare this process"):
             # This is the last moment before ``run_as_user``, and the task is not known yet.
             if role in ("TaskRunnerMarker", "TaskCommandMarker") and self._settings:
                 self._is_in_a_task = True
@@ -56,7 +51,7 @@ class Listener:
 
     @hookimpl(tryfirst=True)
     def on_dag_run_running(self) -> None:
-        with _logging_failure():
+        with relay_calls.never_failing("look for deleted DAGs"):
             if time.monotonic() >= self._next_look and self._settings:
                 self._next_look = time.monotonic() + _SECONDS_BETWEEN_LOOKS
                 from airflow_lineage_mapping.provider import stale_dags
@@ -65,7 +60,7 @@ class Listener:
 
     @hookimpl(tryfirst=True)
     def on_task_instance_running(self, task_instance: Any) -> None:
-        with _logging_failure():
+        with relay_calls.never_failing("start observing the task"):
             if self._settings:
                 live.task_starts(task_instance, self._settings.reread())
 
@@ -88,7 +83,7 @@ class Listener:
         role = _role(component)
         if role not in ("TaskRunnerMarker", "LocalTaskJob", "SchedulerJob"):
             return
-        with _logging_failure():
+        with relay_calls.never_failing("pass on this host's events"):
             if not self._settings:
                 return
             settings = self._settings.reread()
@@ -100,7 +95,7 @@ class Listener:
 
     def _task_ends(self, task_instance: Any) -> None:
         self._task_ended_at = time.monotonic()
-        with _logging_failure():
+        with relay_calls.never_failing("finish observing the task"):
             if self._settings:
                 live.task_ends(task_instance)
 
@@ -113,11 +108,3 @@ class Listener:
 
 def _role(component: object) -> str:
     return getattr(component, "job_type", None) or type(component).__name__
-
-
-@contextmanager
-def _logging_failure() -> Iterator[None]:
-    try:
-        yield
-    except Exception:
-        log.warning("Lineage mapping's listener failed. The task is not affected.", exc_info=True)

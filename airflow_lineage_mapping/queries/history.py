@@ -13,6 +13,7 @@ from airflow_lineage_mapping.config.technologies import Scope
 from airflow_lineage_mapping.pipeline.exclusion import Exclusion
 from airflow_lineage_mapping.queries import models as api
 from airflow_lineage_mapping.queries.context import QueryContext
+from airflow_lineage_mapping.queries.usage import may_see
 from airflow_lineage_mapping.store.db import tables
 from airflow_lineage_mapping.store.db.statements import Row, fetch, within
 from airflow_lineage_mapping.store.read import names, records
@@ -112,7 +113,7 @@ def _described(context: QueryContext, rows: list[Row]) -> Iterator[GraphChange]:
         )
         if any(one and exclusion.drops(role, one["namespace"], one["name"]) for role, one in roles):
             continue
-        if context.viewer.dags is not None and job.get("dag_id") not in context.viewer.dags:
+        if job and not may_see(context, job):
             job = {}
         column = row.get("target_column") or row.get("column_name")
         yield GraphChange(

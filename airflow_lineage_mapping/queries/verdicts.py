@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from airflow_lineage_mapping.event.column_use import ColumnUse
 from airflow_lineage_mapping.event.dataset_id import split_name
+from airflow_lineage_mapping.event.vocabulary import WITHOUT_QUOTES
 
 #: "require" makes a column NOT NULL without a default. The last two are about a whole table: it
 #: gains a column, or has them in another order.
@@ -19,7 +20,6 @@ Verdict = Literal["safe", "breaks", "unknown"]
 #: The kinds of job that stand for the definition of the table whose name they have.
 DEFINED_BY_DATABASE = ("VIEW", "MATERIALIZED_VIEW", "SYNONYM", "PARTITION")
 _SENTENCE_END = re.compile(r"(?<=\.) ")
-_QUOTES = str.maketrans("", "", '"`[]')
 _COMMENT = re.compile(r"('[^']*')|--[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
 _ADDS_ROWS = re.compile(
     r"\b(?:(?:insert(?:\s+\w+)??|replace)\s+into|insert|copy(?:\s+into)?|(merge)(?:\s+into)?)"
@@ -179,8 +179,8 @@ def _leaves_unfilled(
 
 def _inserted_columns(sql: str, table: str) -> Iterator[list[str]]:
     """The column list of each statement that adds rows to the table. It is empty if it has none."""
-    known = f".{table.translate(_QUOTES).lower()}"
-    plain = without_comments(sql).translate(_QUOTES).lower()
+    known = f".{table.translate(WITHOUT_QUOTES).lower()}"
+    plain = without_comments(sql).translate(WITHOUT_QUOTES).lower()
     for _, name, listed, copies_out in _ADDS_ROWS.findall(plain):
         # Either may leave out the first parts.
         if not copies_out and (known.endswith(f".{name}") or name.endswith(known)):

@@ -21,6 +21,7 @@ from airflow_lineage_mapping.event.access import Event, Json, parse_time
 from airflow_lineage_mapping.event.dataset_id import DatasetId
 from airflow_lineage_mapping.event.facets import PRODUCER, set_facet
 from airflow_lineage_mapping.event.gap import Gap
+from airflow_lineage_mapping.event.vocabulary import BETWEEN_SCRIPTS
 
 DBT_PRODUCER = f"{PRODUCER}:dbt"
 #: The dataset facet in which OpenLineage's integration says how a model is built.
@@ -205,7 +206,7 @@ class Project(NamedTuple):
 
 def _sql_of(nodes: Sequence[Node]) -> str:
     texts = [node.compiled_code for node in nodes if node.language == "sql"]
-    return "\n;\n".join(text.strip() for text in texts if text)
+    return BETWEEN_SCRIPTS.join(text.strip() for text in texts if text)
 
 
 def _present(values: Json) -> Json:

@@ -8,6 +8,7 @@ from typing import Any
 
 from airflow_lineage_mapping.event.gap import Gap
 from airflow_lineage_mapping.event.observation import Connection, Outcome
+from airflow_lineage_mapping.event.vocabulary import BETWEEN_SCRIPTS
 from airflow_lineage_mapping.observe.commands.clients import CLIENTS
 from airflow_lineage_mapping.observe.commands.programs import blind_spot, note_program, unseen
 from airflow_lineage_mapping.observe.commands.shell.interpreter import invocations
@@ -99,7 +100,7 @@ class Process:
                 self._recording.add_sql(script, connection, next(_sessions), Outcome.ROLLED_BACK)
 
     def _script(self, call: Invocation, statements: list[str], connection: Connection) -> str:
-        script = "\n;\n".join(statements)
+        script = BETWEEN_SCRIPTS.join(statements)
         if UNKNOWN in script:
             script = _UNKNOWN_VALUE.sub(r"\1NULL", template_of(script, connection.dialect).text)
         if UNKNOWN in script:

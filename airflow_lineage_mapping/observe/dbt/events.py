@@ -13,7 +13,7 @@ from airflow_lineage_mapping.event.access import (
     parse_time,
     run_facet,
 )
-from airflow_lineage_mapping.event.facets import CONTEXT, set_facet
+from airflow_lineage_mapping.event.facets import CONTEXT, run_reference, set_facet
 from airflow_lineage_mapping.event.observation import DBT_JOBS, OBSERVED
 
 
@@ -62,8 +62,7 @@ def _run_of(last: Event, task: Event, number: int) -> list[Event]:
     started, seed = last.pop("startTime"), f"{task['run']['runId']} {number} {job['name']}"
     # Data.Rentgen takes only UUIDv7.
     run["runId"] = str(generate_static_uuid(parse_time(started), seed.encode()))
-    parent = {"run": {"runId": task["run"]["runId"]}, "job": {"namespace": namespace, "name": name}}
-    set_facet(run, "parent", parent)
+    set_facet(run, "parent", run_reference(task["run"]["runId"], namespace, name))
     last |= {"producer": DBT_PRODUCER, "schemaURL": task["schemaURL"]}
     first = {
         **last,

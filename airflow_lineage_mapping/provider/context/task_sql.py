@@ -13,6 +13,7 @@ from typing import Any
 from airflow_lineage_mapping.event.access import Event, Json, is_terminal, job_facet, run_facet
 from airflow_lineage_mapping.event.facets import CONTEXT, SKIPPED_NAMES
 from airflow_lineage_mapping.event.masking import MASK
+from airflow_lineage_mapping.event.vocabulary import BETWEEN_SCRIPTS
 from airflow_lineage_mapping.provider.context import hook_defaults, parser_patch
 from airflow_lineage_mapping.provider.context.embedded_databases import connection_of
 
@@ -35,8 +36,7 @@ class TaskSql:
         if not self._statements or not (of_api or self._hook):
             return {}
         connection = of_api or parser_patch.unparsed or self._connection(self._hook)
-        # A statement may end in a comment, so the semicolon gets a line of its own.
-        return {"sql": {**connection, "query": "\n;\n".join(self._statements)}}
+        return {"sql": {**connection, "query": BETWEEN_SCRIPTS.join(self._statements)}}
 
     def other_branches(self, event: Event) -> Json:
         """Airflow renders a copy of the operator, so the DAG still has its templates."""

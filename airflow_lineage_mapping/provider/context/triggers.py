@@ -11,6 +11,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from airflow_lineage_mapping.event.access import Event, Json, run_facet
+from airflow_lineage_mapping.event.facets import run_reference
 
 _TRIGGERED_RUN_TYPES = ("manual", "operator_triggered")
 _MAX_GENERATIONS = 20
@@ -49,8 +50,8 @@ def triggered_by(event: Event) -> Json | None:
         )
         root_run = OpenLineageAdapter.build_dag_run_id(root.dag_id, _date(root), root.clear_number)
         return {
-            **_reference(task_run, namespace, f"{task.dag_id}.{task.task_id}"),
-            "root": _reference(root_run, namespace, root.dag_id),
+            **run_reference(task_run, namespace, f"{task.dag_id}.{task.task_id}"),
+            "root": run_reference(root_run, namespace, root.dag_id),
         }
 
 
@@ -116,7 +117,3 @@ def _xcom_model() -> Any:
 
 def _date(dag_run: Any) -> Any:
     return dag_run.logical_date or dag_run.run_after
-
-
-def _reference(run_id: str, namespace: str, name: str) -> Json:
-    return {"run": {"runId": run_id}, "job": {"namespace": namespace, "name": name}}

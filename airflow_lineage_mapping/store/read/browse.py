@@ -48,11 +48,11 @@ def visible_jobs(viewer: Viewer) -> Any:
 
 
 def list_datasets(connection: Connection, query: Any) -> list[Dataset]:
-    return [Dataset(**records.dataset_fields(row)) for row in fetch(connection, query)]
+    return [records.as_dataset(row) for row in fetch(connection, query)]
 
 
 def list_jobs(connection: Connection, query: Any) -> list[Job]:
-    return [Job(**records.job_fields(row)) for row in fetch(connection, query)]
+    return [records.as_job(row) for row in fetch(connection, query)]
 
 
 def branch(connection: Connection, viewer: Viewer, parent: int, offset: int, limit: int) -> Branch:

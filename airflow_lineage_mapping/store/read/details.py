@@ -22,7 +22,16 @@ from airflow_lineage_mapping.store.db.types import microseconds
 from airflow_lineage_mapping.store.read import records
 from airflow_lineage_mapping.store.read.definitions import definitions_of
 from airflow_lineage_mapping.store.read.names import columns_of
-from airflow_lineage_mapping.store.read.records import Column, Dataset, Gap, Job, Level, Run
+from airflow_lineage_mapping.store.read.records import (
+    Column,
+    Dataset,
+    Gap,
+    Job,
+    Level,
+    Run,
+    as_dataset,
+    as_job,
+)
 from airflow_lineage_mapping.store.read.run_search import describe_runs, of_latest_run
 from airflow_lineage_mapping.store.read.viewer import Viewer
 
@@ -88,8 +97,8 @@ def of_datasets(
             original=row["details"].mapping.original,
             columns=columns[row["key"]],
             folders=[keys.public_id(folder["key"]) for folder in folders_above(row)],
-            writers=list(map(_job, users[row["key"], True])),
-            readers=list(map(_job, users[row["key"], False])),
+            writers=list(map(as_job, users[row["key"], True])),
+            readers=list(map(as_job, users[row["key"], False])),
         )
         for row in rows
     ]
@@ -122,13 +131,13 @@ def of_jobs(connection: Connection, viewer: Viewer, rows: Sequence[Row]) -> list
             **_statements(connection, row),
             last_success=row["succeeded_at"],
             gaps=records.shown_gaps(row),
-            parent=_job(above[row["parent_key"]]) if row["parent_key"] in above else None,
+            parent=as_job(above[row["parent_key"]]) if row["parent_key"] in above else None,
             controlled_by=_controller(row, above),
-            children=list(map(_job, children[row["key"],])),
+            children=list(map(as_job, children[row["key"],])),
             predecessors=neighbours[row["key"], "upstream"],
             successors=neighbours[row["key"], "downstream"],
-            inputs=list(map(_dataset, used[row["key"], False])),
-            outputs=list(map(_dataset, used[row["key"], True])),
+            inputs=list(map(as_dataset, used[row["key"], False])),
+            outputs=list(map(as_dataset, used[row["key"], True])),
             last_run=last_runs.get(keys.public_id(row["key"])),
         )
         for row in rows
@@ -151,14 +160,6 @@ def _statements(connection: Connection, job: Row) -> Row:
 
 def _seen(viewer: Viewer) -> tuple[Any, Any]:
     return records.IS_JOB, viewer.sees_dag(unindexed(jobs.c.dag_id))
-
-
-def _job(row: Row) -> Job:
-    return Job(**records.job_fields(row))
-
-
-def _dataset(row: Row) -> Dataset:
-    return Dataset(**records.dataset_fields(row))
 
 
 def _grouped(rows: Iterable[Row], *columns: str) -> dict[tuple[Any, ...], list[Row]]:
@@ -185,7 +186,7 @@ def _controller(job: Row, ancestors: Mapping[int, Row]) -> Job | None:
         passed.add(job["key"])
         job = ancestors[job["parent_key"]]
         if job["details"].integration != system:
-            return _job(job)
+            return as_job(job)
     return None
 
 

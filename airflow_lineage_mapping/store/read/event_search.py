@@ -144,10 +144,10 @@ def find_event(connection: Connection, viewer: Viewer, event_id: int) -> StoredE
     raise NotFoundError(Problem(f"There is no event {event_id}.", fix))
 
 
-def iter_event_ids(store: Store, wanted: EventFilter, after: int = 0) -> Iterator[list[int]]:
+def iter_event_ids(store: Store, wanted: EventFilter) -> Iterator[list[int]]:
     """Batches of the events that are stored by now, oldest first. No transaction stays open."""
     with store.read() as connection:
-        before = newest_id(connection) + 1
+        after, before = 0, newest_id(connection) + 1
     while True:
         with store.read() as connection:
             found = find_events(
@@ -160,9 +160,9 @@ def iter_event_ids(store: Store, wanted: EventFilter, after: int = 0) -> Iterato
             return
 
 
-def iter_events(store: Store, wanted: EventFilter, after: int = 0) -> Iterator[tuple[int, bytes]]:
+def iter_events(store: Store, wanted: EventFilter) -> Iterator[tuple[int, bytes]]:
     """Each event's id and processed JSON, oldest first."""
-    for ids in iter_event_ids(store, wanted, after):
+    for ids in iter_event_ids(store, wanted):
         with store.read() as connection:
             bodies = event_bodies(connection, ids)
         yield from bodies.items()

@@ -82,12 +82,9 @@ def _best_matches(
     # A name that is a path may have a leading slash of its own, or share the one before it.
     exact = {keys.dataset_key(text[:cut], text[cut + skip :]) for cut in cuts for skip in (0, 1)}
     exact |= {keys.parse_id(text) or 0, keys.dataset_key(namespace or "", text)}
-    ending = select(terms.c.asset_key).where(
-        terms.c.kind == "dataset", terms.c.term == term_of(text)
-    )
     in_graph = viewer.sees_dataset(datasets.c.key)
     query = select(datasets, in_graph.label("in_graph")).where(
-        among(datasets.c.key, {*exact, *connection.scalars(ending)})
+        among(datasets.c.key, {*exact, *_with_ending(connection, text)})
     )
     ranked = defaultdict(list)
     for row in fetch(connection, query.where(in_graph) if viewer.restricted else query):
@@ -103,6 +100,11 @@ def _best_matches(
         if any(closeness) and namespace in (None, row["namespace"]):
             ranked[_was_corrected(row), closeness.index(True), not row["in_graph"]].append(row)
     return ranked[min(ranked)] if ranked else []
+
+
+def _with_ending(connection: Connection, text: str) -> Iterable[int]:
+    ends = terms.c.kind == "dataset", terms.c.term == term_of(text)
+    return connection.scalars(select(terms.c.asset_key).where(*ends))
 
 
 def _near_datasets(connection: Connection, viewer: Viewer, text: str) -> list[str]:
@@ -167,10 +169,7 @@ def find_table_and_column(
 
 def datasets_ending_in(connection: Connection, viewer: Viewer, name: str) -> list[Row]:
     """Those whose last parts are this name, in any case."""
-    ending = select(terms.c.asset_key).where(
-        terms.c.kind == "dataset", terms.c.term == term_of(name)
-    )
-    query = select(datasets).where(among(datasets.c.key, connection.scalars(ending)))
+    query = select(datasets).where(among(datasets.c.key, _with_ending(connection, name)))
     rows = fetch(
         connection, query.where(viewer.sees_dataset(datasets.c.key)) if viewer.restricted else query
     )

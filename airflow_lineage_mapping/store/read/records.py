@@ -151,6 +151,14 @@ def job_fields(row: Row) -> Row:
     return {"id": public_id(row["key"]), "dag_id": row["dag_id"] or None, **plain}
 
 
+def as_dataset(row: Row) -> Dataset:
+    return Dataset(**dataset_fields(row))
+
+
+def as_job(row: Row) -> Job:
+    return Job(**job_fields(row))
+
+
 IS_JOB = and_(func.coalesce(jobs.c.kind, "") != DEFINITION, IS_CURRENT)
 #: Enough of a job for :func:`job_fields`, without its SQL.
 JOB_HEADS = select(

@@ -20,6 +20,7 @@ from sqlalchemy import Table, Text, cast, func, or_, select, true
 from sqlalchemy.engine import Connection
 
 from airflow_lineage_mapping.batches import batched
+from airflow_lineage_mapping.event.vocabulary import WITHOUT_QUOTES
 from airflow_lineage_mapping.store.db.statements import among, fetch
 from airflow_lineage_mapping.store.db.tables import datasets, definitions, jobs, terms
 from airflow_lineage_mapping.store.read import records
@@ -29,7 +30,6 @@ from airflow_lineage_mapping.store.read.names import columns_of
 from airflow_lineage_mapping.store.read.records import Dataset, Job
 from airflow_lineage_mapping.store.read.viewer import Viewer
 
-_QUOTES = str.maketrans("", "", '"`[]')
 _MOST_PIECES = 8
 
 
@@ -46,7 +46,7 @@ class Found(Struct):
 
 
 def _plain(text: str) -> str:
-    return text.lower().translate(_QUOTES)
+    return text.lower().translate(WITHOUT_QUOTES)
 
 
 def _dotted(name: str) -> str:
@@ -91,9 +91,9 @@ def search(connection: Connection, viewer: Viewer, text: str, limit: int) -> Fou
     job_rows = records.load_jobs(connection, makers[:limit])
     sizes = {"datasets": len(tables), "columns": len(columns), "jobs": len(makers)}
     return Found(
-        [Dataset(**records.dataset_fields(table_rows[key])) for key in tables[:limit]],
+        [records.as_dataset(table_rows[key]) for key in tables[:limit]],
         columns[:limit],
-        [Job(**records.job_fields(job_rows[key])) for key in makers[:limit]],
+        [records.as_job(job_rows[key]) for key in makers[:limit]],
         more=[kind for kind, size in sizes.items() if size > limit],
     )
 

@@ -22,6 +22,7 @@ from airflow_lineage_mapping.event.access import Json, decode, encode
 from airflow_lineage_mapping.event.dataset_id import DatasetId
 from airflow_lineage_mapping.event.merging import distinct_datasets
 from airflow_lineage_mapping.event.observation import PLACEHOLDER, Observation, Outcome, Statement
+from airflow_lineage_mapping.event.vocabulary import BETWEEN_SCRIPTS
 from airflow_lineage_mapping.observe.drivers.steps import Kind as StepKind
 from airflow_lineage_mapping.observe.drivers.steps import steps_of
 from airflow_lineage_mapping.observe.templates import outline, template_of
@@ -190,7 +191,7 @@ class Scripts:
         return place in self._writes and bool(self._seen.writes[self._writes[place]].links)
 
     def _trace(self, where: observation.Connection, order: list[int], *, completed: bool) -> Traced:
-        sql = "\n;\n".join(line for place in order for line in self._lines(place))
+        sql = BETWEEN_SCRIPTS.join(line for place in order for line in self._lines(place))
         connection, text = self._connection(where), SqlText(sql)
 
         def named(datasets: Iterator[Json]) -> list[Json]:

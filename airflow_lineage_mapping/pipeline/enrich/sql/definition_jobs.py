@@ -8,14 +8,17 @@ lineage belongs to the task that sets them off.
 from __future__ import annotations
 
 from collections.abc import Iterator
-from datetime import UTC, datetime
 
 from airflow_lineage_mapping.definitions.record import Definition, Kind, Source
 from airflow_lineage_mapping.event.access import Event, Json
 from airflow_lineage_mapping.event.column_edge import Basis, ColumnEdge, write_edges
 from airflow_lineage_mapping.event.column_use import ColumnUse, add_use
 from airflow_lineage_mapping.event.dataset_id import DatasetId
-from airflow_lineage_mapping.event.facets import CONTEXT, PRODUCER, SPEC_URL, set_facet
+from airflow_lineage_mapping.event.facets import (
+    CONTEXT,
+    event_header,
+    set_facet,
+)
 from airflow_lineage_mapping.event.gap import Gap, add_gaps
 from airflow_lineage_mapping.pipeline.enrich.sql.gaps import SCAN_WITH_RIGHTS
 from airflow_lineage_mapping.pipeline.enrich.sql.script import DATABASE
@@ -84,7 +87,7 @@ def _quoted(name: str, dialect: str | None) -> str:
 
 
 def _empty_job(id_: DatasetId, kind: str) -> Event:
-    event = {**_header("JobEvent"), "job": id_.reference(), "inputs": [], "outputs": []}
+    event = {**event_header("JobEvent"), "job": id_.reference(), "inputs": [], "outputs": []}
     job_type = {"processingType": "BATCH", "integration": DATABASE, "jobType": kind}
     set_facet(event["job"], "jobType", job_type)
     return event
@@ -92,12 +95,7 @@ def _empty_job(id_: DatasetId, kind: str) -> Event:
 
 def drop_event(id_: DatasetId) -> Event:
     """For a table that a scan no longer finds."""
-    return {**_header("DatasetEvent"), "dataset": _gone(id_)}
-
-
-def _header(kind: str) -> Event:
-    now = datetime.now(UTC).isoformat()
-    return {"eventTime": now, "producer": PRODUCER, "schemaURL": SPEC_URL + kind}
+    return {**event_header("DatasetEvent"), "dataset": _gone(id_)}
 
 
 def _gone(id_: DatasetId) -> Json:

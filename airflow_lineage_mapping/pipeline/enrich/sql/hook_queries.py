@@ -16,6 +16,7 @@ import msgspec
 from airflow_lineage_mapping.event.access import Event, Json, decode, encode, run_facet
 from airflow_lineage_mapping.event.facets import CONTEXT
 from airflow_lineage_mapping.event.merging import distinct_datasets
+from airflow_lineage_mapping.event.vocabulary import BETWEEN_SCRIPTS
 from airflow_lineage_mapping.pipeline.enrich.airflow_facts import sql_of
 from airflow_lineage_mapping.pipeline.enrich.sql.connection import Connection
 from airflow_lineage_mapping.pipeline.enrich.sql.script import Origin, Script
@@ -193,7 +194,7 @@ def _joined(scripts: Iterable[Script]) -> list[Script]:
         if text.has_own_session():
             open_groups = [other for other in open_groups if other is not group]
     for script, texts in groups:
-        script.sql = "\n;\n".join(sql.rstrip("; \n") for sql in texts if sql)
+        script.sql = BETWEEN_SCRIPTS.join(sql.rstrip("; \n") for sql in texts if sql)
         script.inputs = distinct_datasets(script.inputs)
         script.outputs = distinct_datasets(script.outputs)
     return [script for script, _ in groups]

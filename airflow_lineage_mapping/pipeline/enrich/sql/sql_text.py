@@ -10,12 +10,11 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from hashlib import blake2b
 
-from airflow_lineage_mapping.event.vocabulary import TRANSACTION
+from airflow_lineage_mapping.event.vocabulary import TRANSACTION, WITHOUT_QUOTES
 from airflow_lineage_mapping.sql import traits_of
 from airflow_lineage_mapping.sql.text.lexer import read_or_leave
 from airflow_lineage_mapping.sql.text.span import Span
 
-_QUOTES = str.maketrans("", "", '"`[]')
 _NAME = re.compile(r"[\w$#.]+")
 _WRITING = "insert|update|delete|merge|create|truncate|copy|into|alter|drop"
 _WRITING_WORD = re.compile(rf"(?<![\w$#.])(?!(?<=for )update)(?:{_WRITING})(?![\w$#.])", re.I)
@@ -105,7 +104,7 @@ def _may_write(statement: Span) -> bool:
 
 
 def _plain(statement: str) -> str:
-    return " ".join(statement.translate(_QUOTES).lower().split())
+    return " ".join(statement.translate(WITHOUT_QUOTES).lower().split())
 
 
 def digest(text: str) -> str:

@@ -9,7 +9,7 @@ from __future__ import annotations
 import uuid
 
 from airflow_lineage_mapping.event.access import Event, Json, run_facet
-from airflow_lineage_mapping.event.facets import set_facet
+from airflow_lineage_mapping.event.facets import run_reference, set_facet
 from airflow_lineage_mapping.event.unchecked import as_dict, as_text
 from airflow_lineage_mapping.pipeline.enrich.airflow_facts import Role, context, dag_facts
 from airflow_lineage_mapping.pipeline.enrich.tasks.run_records import Link, Run, Runs
@@ -87,4 +87,4 @@ def _link(*values: object) -> Link | None:
 
 
 def _write_link(link: Link) -> Json:
-    return {"run": {"runId": link.run_id}, "job": {"namespace": link.namespace, "name": link.name}}
+    return run_reference(link.run_id, link.namespace, link.name)
