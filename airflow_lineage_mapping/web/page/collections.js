@@ -10,6 +10,14 @@ export function groupBy(items, keyOf) {
   return groups;
 }
 
+/** A function that tells how many other datasets these edges join to one, `up` and `down`. */
+export function neighbourCounter(edges) {
+  const between = edges.filter(({ source, target }) => source !== target);
+  const [into, out] = ["target", "source"].map((end) => groupBy(between, (edge) => edge[end]));
+  const count = (some = [], end) => new Set(some.map((edge) => edge[end])).size;
+  return (id) => ({ up: count(into.get(id), "source"), down: count(out.get(id), "target") });
+}
+
 /** All that can be reached from `starts` in at most `depth` steps, each with its distance. */
 export function reach(starts, next, depth = Infinity) {
   const distances = new Map(starts.map((start) => [start, 0]));

@@ -1,7 +1,7 @@
 // Decide what to draw for a piece of the graph: nodes (cards for datasets, pills for jobs) with
 // their sizes, and the wires between them. A wire's ends are nodes, or rows of cards.
 
-import { groupBy } from "../collections.js";
+import { groupBy, neighbourCounter } from "../collections.js";
 import { nameParts, sourceName } from "../format.js";
 import { textWidth } from "./text.js";
 
@@ -96,13 +96,13 @@ function distinct(wires) {
 /** Mark the cards that feed themselves, and count the neighbours of each that are not drawn. */
 function annotate(cards, edges) {
   const between = edges.filter(({ source, target }) => source != null && target != null);
-  const into = groupBy(between, (edge) => edge.target);
-  const out = groupBy(between, (edge) => edge.source);
+  const drawn = neighbourCounter(between);
+  const looped = new Set(between.filter(({ source, target }) => source === target).map((edge) => edge.source));
   for (const node of cards) {
     const { id, upstream, downstream } = node.dataset;
-    const others = (some = [], end) => new Set(some.map((edge) => edge[end]).filter((other) => other !== id)).size;
-    node.feedsItself = into.get(id)?.some((edge) => edge.source === id);
-    node.beyond = { up: upstream - others(into.get(id), "source"), down: downstream - others(out.get(id), "target") };
+    const { up, down } = drawn(id);
+    node.feedsItself = looped.has(id);
+    node.beyond = { up: upstream - up, down: downstream - down };
   }
   return cards;
 }

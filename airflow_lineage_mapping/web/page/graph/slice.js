@@ -1,8 +1,7 @@
 // Fetch the piece of the graph that an address asks for: a focus with its neighbours, the hops that
 // the user added, and the whole path of the selected column.
 
-import { groupBy } from "../collections.js";
-import { MOST_DEPTH } from "../route.js";
+import { groupBy, neighbourCounter } from "../collections.js";
 
 const DEFAULT_DEPTH = 2;
 const MOST_WITH_COLUMNS = 100;
@@ -42,14 +41,11 @@ function withHalfEdges({ edges, jobs, datasets }, { dag, task }) {
 
 /** Add to each dataset how many neighbours it has in all, which holds across answers. */
 function withTotals({ datasets, edges }) {
-  const between = edges.filter(({ source, target }) => source !== target);
-  const [into, out] = ["target", "source"].map((end) => groupBy(between, (edge) => edge[end]));
-  const distinct = (some = [], end) => new Set(some.map((edge) => edge[end])).size;
-  return datasets.map((dataset) => ({
-    ...dataset,
-    upstream: dataset.more_upstream + distinct(into.get(dataset.id), "source"),
-    downstream: dataset.more_downstream + distinct(out.get(dataset.id), "target"),
-  }));
+  const neighbours = neighbourCounter(edges);
+  return datasets.map((dataset) => {
+    const { up, down } = neighbours(dataset.id);
+    return { ...dataset, upstream: dataset.more_upstream + up, downstream: dataset.more_downstream + down };
+  });
 }
 
 // Of two answers about the same thing, the earlier wins.

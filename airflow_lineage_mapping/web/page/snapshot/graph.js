@@ -1,6 +1,6 @@
 // Cut pieces out of an exported graph, as the API's /graph cuts them out of the store.
 
-import { groupBy, reach } from "../collections.js";
+import { groupBy, neighbourCounter, reach } from "../collections.js";
 
 const ENDS = { upstream: ["target", "source"], downstream: ["source", "target"] };
 
@@ -114,9 +114,7 @@ export function cutGraph(snapshot, question) {
   const shown = new Set(ids.slice(0, limit));
   const inside = ({ source, target }) => shown.has(source) && shown.has(target);
   const drawn = [...edges.filter(inside), ...joining(graph.bundles, shown, edges)];
-  const rim = edges.filter((edge) => !inside(edge));
-  const [into, out] = ["target", "source"].map((end) => groupBy(rim, (edge) => edge[end]));
-  const beyond = (some = [], end) => new Set(some.map((edge) => edge[end])).size;
+  const beyond = neighbourCounter(edges.filter((edge) => !inside(edge)));
   const jobsOf = (some) => new Set(some.map((edge) => edge.job));
   const [wired, wiredHere] = [jobsOf(graph.edges), jobsOf(drawn)];
   const touches = (job) => [...job.inputs, ...job.outputs].some((id) => shown.has(id));
@@ -124,7 +122,7 @@ export function cutGraph(snapshot, question) {
     focus: focus ?? [],
     datasets: graph.datasets
       .filter(({ id }) => shown.has(id))
-      .map((each) => ({ ...each, depth: depths.get(each.id), more_upstream: beyond(into.get(each.id), "source"), more_downstream: beyond(out.get(each.id), "target") })),
+      .map((each) => ({ ...each, depth: depths.get(each.id), more_upstream: beyond(each.id).up, more_downstream: beyond(each.id).down })),
     jobs: graph.jobs.filter((job) => (wired.has(job.id) ? wiredHere.has(job.id) : touches(job))),
     edges: drawn,
     column_edges: (path ?? (columns ? columnEdges : [])).filter(inside),
