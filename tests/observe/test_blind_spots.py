@@ -11,6 +11,7 @@ import psycopg
 import psycopg2
 import pytest
 
+from airflow_lineage_mapping.observe.drivers import connections
 from tests.observe.support import lineage
 
 
@@ -31,6 +32,11 @@ UNSEEN = {
 def test_a_part_of_a_known_driver(shop, words):
     gaps = lineage(UNSEEN[words], shop).coverage.gaps
     assert any(words in gap.reason and gap.hides_tables for gap in gaps)
+
+
+def test_asynchronous_work_on_airflows_own_database_is_no_gap(shop, monkeypatch):
+    monkeypatch.setattr(connections, "airflow_database", shop)
+    assert lineage(UNSEEN["AsyncCursor"], shop).gaps == []
 
 
 def test_another_driver(tmp_path, monkeypatch):

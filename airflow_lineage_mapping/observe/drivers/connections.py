@@ -53,7 +53,7 @@ class Sessions:
         from airflow_lineage_mapping.observe.drivers.session import Session
 
         connection = driver.describe(raw)
-        if _is_airflows(connection):
+        if is_airflows(connection):
             return None
         key = (connection, driver.placeholders)
         if key not in self._plans:
@@ -85,7 +85,7 @@ class Sessions:
             self.recording.last_steps.append(ask(self.recording.seen, self._catalogs))
 
 
-def _is_airflows(connection: Connection) -> bool:
+def is_airflows(connection: Connection) -> bool:
     url = urlsplit(airflow_database)
     scheme = url.scheme.partition("+")[0].replace("postgresql", "postgres")
     if scheme == "sqlite":

@@ -12,7 +12,7 @@ from typing import Any
 from airflow_lineage_mapping.event.namespaces import is_redshift, redshift_namespace, server
 from airflow_lineage_mapping.event.observation import Connection, Trait
 from airflow_lineage_mapping.observe import recorder
-from airflow_lineage_mapping.observe.drivers import dbapi, unknown
+from airflow_lineage_mapping.observe.drivers import connections, dbapi, unknown
 from airflow_lineage_mapping.observe.drivers.driver import Answer, Catalog, Driver
 from airflow_lineage_mapping.observe.patching import Call, Function, after, wrap
 from airflow_lineage_mapping.observe.recorder import Recorder
@@ -225,7 +225,13 @@ def psycopg(module: Any) -> None:
     wrap(module.Copy, "read_row", _copied(lambda copy, call: copy.add_row(call.result)))
     wrap(module.Transaction, "__enter__", _transaction_entered)
     wrap(module.Transaction, "__exit__", _leaving_transaction)
-    wrap(module.AsyncCursor, "__init__", after(lambda *_: unknown.report("psycopg's AsyncCursor")))
+    wrap(module.AsyncCursor, "__init__", after(_async_cursor_made))
+
+
+def _async_cursor_made(_: Recorder, call: Call) -> None:
+    # `airflow dags test` serves its API from the task's process.
+    if not connections.is_airflows(_describe(call.args[0].connection)):
+        unknown.report("psycopg's AsyncCursor")
 
 
 def _streaming(original: Function) -> Function:
