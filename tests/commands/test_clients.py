@@ -126,6 +126,14 @@ def test_psql(script, expected, libpq, folder):
     assert connections(seen) == {Connection("postgres", namespace, libpq["DB"])}
 
 
+@pytest.mark.parametrize(("columns", "is_whole"), [("", True), ("(x, y)", False)])
+def test_a_copy_without_a_column_list_needs_whole_rows(columns, is_whole, libpq, folder):
+    seen = bash(rf"""psql -c "\copy dst {columns} from 'in.csv' csv header" """, folder, **libpq)
+    script = ";".join(statement.sql for statement in seen.statements)
+    assert analyze(script, dialect="postgres").uses["dst"].whole_rows == is_whole
+    assert all_gaps(seen) == []
+
+
 @pytest.mark.parametrize(("script", "reason"), PSQL_GAPS.values(), ids=PSQL_GAPS)
 def test_what_psql_hides_is_a_gap(script, reason, libpq, folder):
     seen = bash(script, folder, check=False, **libpq)

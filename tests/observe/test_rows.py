@@ -21,6 +21,7 @@ import sqlalchemy
 
 from airflow_lineage_mapping import declare
 from airflow_lineage_mapping.event.column_edge import Basis
+from airflow_lineage_mapping.event.column_use import read_use
 from airflow_lineage_mapping.observe.rows import matching
 from tests.observe.support import copied, lineage
 
@@ -547,6 +548,18 @@ def test_tables_that_pass_through_one_file_are_not_crossed(job, move):
     first = copied("copy", "customers", "id contact=spend")
     second = copied("totals", "orders", "id=order_id total=amount")
     assert (found.edges, found.gaps) == (first | second, [])
+
+
+@pytest.mark.parametrize(("table", "is_whole"), [("pair", True), ("pair (id, contact)", False)])
+def test_a_copy_without_a_column_list_needs_whole_rows(job, table, is_whole):
+    def program():
+        job.cursor().execute("CREATE TABLE pair (id int, contact text)")
+        by_copy(job, path := job.folder / "between.csv", SPEND, table)
+        path.unlink()
+
+    found = lineage(program)
+    assert (found.edges, found.gaps) == (copied("pair", "customers", "id contact=spend"), [])
+    assert read_use(found.event["outputs"][0], "outputFacets").whole_rows == is_whole
 
 
 def test_chunks_that_pass_through_one_file_share_its_streams(job):

@@ -89,6 +89,8 @@ class Session:
         names = _header(file, delimiter) if file and delimiter else []
         source = literal(file) if file else "STDIN"
         if names:
+            if not columns:  # Unlike the INSERT, a COPY needs a value for every column.
+                self.scripts[-1][1].append(f"COPY {table} FROM STDIN")
             listed = ", ".join(f'"{name}"' for name in names)
             self.send(f"INSERT INTO {table} {columns} SELECT {listed} FROM read_csv({source})")
         else:

@@ -214,6 +214,8 @@ class Scripts:
             width = copy[2].count(",") + 1 if copy[2] else len(self._seen.writes[write].columns)
             values = ", ".join(f":_{number}" for number in range(width))
             listed = f" ({copy[2]})" if copy[2] else ""
+            if width and not listed:  # Unlike the INSERT, it needs a value for every column.
+                yield f"COPY {copy[1]} FROM STDIN"
             sql = f"INSERT INTO {copy[1]}{listed} VALUES ({values})" if width else sql
         value = "(NULL)" if write is None else rf"(SELECT r.p\1 FROM lineage_rows.w{write} r)"
         yield PLACEHOLDER.sub(value, sql).rstrip("; \n")
