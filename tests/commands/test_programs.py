@@ -6,11 +6,13 @@ import os
 import subprocess
 import sys
 import warnings
+from types import SimpleNamespace
 
 import pytest
 
 from airflow_lineage_mapping.event.access import decode, encode
 from airflow_lineage_mapping.event.gap import read_coverage
+from airflow_lineage_mapping.relay import control
 from tests.commands.support import all_gaps, bash, observe
 from tests.enrich.support import job_type, last, link, table, task
 from tests.support.events import run_event
@@ -32,6 +34,12 @@ def test_blind_spots(script, expected, tmp_path):
     seen = bash(script, tmp_path)
     assert [gap.hides_tables for gap in all_gaps(seen)] == expected
     assert b"marked" not in encode(seen)
+
+
+def test_our_own_relay_is_no_blind_spot(tmp_path):
+    lock = SimpleNamespace(state_dir=tmp_path, descriptors=())
+    words = control.command(lock, "on-demand", python=str(tmp_path / "python3"))
+    assert all_gaps(observe(lambda: subprocess.run(["sh", "-c", '"$@"', "sh", *words]))) == []
 
 
 def test_a_process_of_asyncio_is_seen():
