@@ -152,6 +152,7 @@ def _name(run: Run, parent: Run | None) -> str:
         return f"{name} {run.dag_run_id}"
     if run.kind == "TASK":
         name += "" if run.map_index is None else f"[{run.map_index}]"
+        name += "" if run.loop_index is None else f" pass {run.loop_index}"
         name += f" try {run.try_number}" if (run.try_number or 0) > 1 else ""
     return name
 

@@ -238,3 +238,20 @@ def test_names_stay_text_in_markdown(shop, command):
     )
     out = command("impact", "orders.note", "--markdown").out
     assert "- `` shop.a`b `` (@\u2060all\\<b\\>)" in out
+
+
+@pytest.mark.parametrize("index", [None, 0, 7])
+def test_every_pass_of_a_loop_counts(shop, command, index):
+    for number, column in enumerate(["note", "id"], 1):
+        instance = {"loop": {"index": number}, "map_index": index}
+        sql = f"INSERT INTO copy (id) SELECT {column} FROM orders"
+        shop.take(task(sql, name="t", run=number, instance=instance, live={"sql": LIVE}))
+    assert outcome(shop.ask.impact("orders", "note")) == BREAKS
+    runs = command("runs", "--task", "t", "--json").json
+    places = [(run["map_index"], run["loop_index"]) for run in runs if run["kind"] == "TASK"]
+    assert sorted(places) == [(index, 1), (index, 2)]
+
+
+def test_a_loop_whose_passes_share_a_run_is_a_blind_spot(shop):
+    shop.take(task("SELECT id FROM copy", name="t", live={"sql": LIVE, "task": {"inLoop": True}}))
+    assert outcome(shop.ask.impact("orders", "note")) == UNKNOWN

@@ -18,7 +18,7 @@ from airflow_lineage_mapping.event.access import (
     run_facet,
 )
 from airflow_lineage_mapping.event.facets import CONTEXT
-from airflow_lineage_mapping.event.unchecked import as_dict, as_text
+from airflow_lineage_mapping.event.unchecked import as_dict, as_text, dig
 
 Role = Literal["DAG", "TASK", "QUERY"]
 
@@ -111,8 +111,13 @@ def task_identity(event: Event, job_name: str, dag_name: str, groups: list[str] 
         taskId=task_id,
         groups=_own_groups(task, task_id) if groups is None else groups,
         mapIndex=as_count(live.get("mapIndex", instance.get("map_index", mapped.get("mapIndex")))),
+        loopIndex=loop_index(event),
         tryNumber=as_count(live.get("tryNumber", instance.get("try_number"))),
     )
+
+
+def loop_index(event: Event) -> int | None:
+    return as_count(dig(run_facet(event, "airflow"), "taskInstance", "loop", "index"))
 
 
 def _own_groups(task: Json, task_id: str) -> list[str]:

@@ -24,6 +24,8 @@ def describe_task(task_instance: Any) -> Json:
     }
     if task_instance.map_index is not None and task_instance.map_index >= 0:
         described["mapIndex"] = task_instance.map_index
+    if getattr(task_instance, "loop", None):
+        described["inLoop"] = True
     # The running copy of a mapped task is not wired into the DAG as the original is.
     declared = task.dag.task_dict[task_instance.task_id]
     return described | {

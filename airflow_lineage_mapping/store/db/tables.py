@@ -129,7 +129,7 @@ runs = _table(
     Column("dag_id", Label),
     Column("dag_run_id", Label),
     Column("task_id", Label),
-    Column("map_index", BigInteger),
+    Column("map_index", BigInteger),  # or a pass of a loop: see instances.py
     Column("try_number", BigInteger),
     _required("status", Label),
     _required("first_at", Moment),

@@ -54,6 +54,8 @@ class Run(Struct):
     dag_run_id: str | None
     task_id: str | None
     map_index: int | None
+    #: The pass of the loop that the task is in, from 1.
+    loop_index: int | None
     try_number: int | None
     status: str
     started_at: datetime | None

@@ -12,6 +12,7 @@ from sqlalchemy import and_, func, or_, select
 from sqlalchemy.engine import Connection
 
 from airflow_lineage_mapping.store.db.documents import Details
+from airflow_lineage_mapping.store.db.instances import indexes_of
 from airflow_lineage_mapping.store.db.keys import public_id
 from airflow_lineage_mapping.store.db.statements import (
     Row,
@@ -201,10 +202,11 @@ def describe_runs(connection: Connection, viewer: Viewer, rows: Iterable[Row]) -
     counted = counted.where(among(parent, (run["run_id"] for run in rows)))
     children = {row[0]: row[1] for row in connection.execute(counted)}
     rounds = _rounds(connection, viewer, rows)
-    plain = [name for name in Run.__struct_fields__ if name in runs.c and name != "duration"]
+    plain = set(Run.__struct_fields__).intersection(runs.c.keys()) - {"duration", "map_index"}
     return [
         Run(
             **{name: run[name] for name in plain},
+            **indexes_of(run["map_index"]),
             **notes(details.get(run["job_key"], _NO_DETAILS)),
             job=public_id(run["job_key"]),
             duration=None if run["duration"] is None else run["duration"] / 1e6,

@@ -18,6 +18,7 @@ from airflow_lineage_mapping.event.access import (
 )
 from airflow_lineage_mapping.event.unchecked import dig
 from airflow_lineage_mapping.store.db import keys
+from airflow_lineage_mapping.store.db.instances import instance_number
 from airflow_lineage_mapping.store.db.tables import DEFINITION
 from airflow_lineage_mapping.store.db.types import hash_of, key_of, label, microseconds
 
@@ -85,19 +86,21 @@ def place_in_airflow(event: Event) -> Json:
     """Those of dag_id, dag_run_id, task_id, map_index and try_number that the event gives."""
     if ours := run_facet(event, facets.TASK):
         names = [ours.get(name) for name in ("dagId", "dagRunId", "taskId")]
-        numbers = [ours.get("mapIndex"), ours.get("tryNumber")]
+        numbers = [ours.get(name) for name in ("mapIndex", "loopIndex", "tryNumber")]
     elif stock := run_facet(event, "airflow") or run_facet(event, "airflowDagRun"):
         # An event whose enrichment failed still belongs to its DAG.
         names = [
             dig(stock, *path)
             for path in (("dag", "dag_id"), ("dagRun", "run_id"), ("task", "task_id"))
         ]
-        numbers = [dig(stock, "taskInstance", name) for name in ("map_index", "try_number")]
+        paths = ["map_index"], ["loop", "index"], ["try_number"]
+        numbers = [dig(stock, "taskInstance", *path) for path in paths]
     else:
         return {}
     named = zip(("dag_id", "dag_run_id", "task_id"), names, strict=True)
-    counted = zip(("map_index", "try_number"), numbers, strict=True)
+    index, loop, try_number = (n if type(n) is int and 0 <= n < 2**63 else None for n in numbers)
+    counted = ("map_index", instance_number(index, loop)), ("try_number", try_number)
     return {
         **{column: label(name) for column, name in named if name and isinstance(name, str)},
-        **{column: n for column, n in counted if type(n) is int and 0 <= n < 2**63},
+        **{column: n for column, n in counted if n is not None},
     }

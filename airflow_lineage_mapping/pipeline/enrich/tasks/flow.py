@@ -17,6 +17,7 @@ from airflow_lineage_mapping.event.access import (
     run_facet,
 )
 from airflow_lineage_mapping.event.facets import CHILDREN, TASK, set_facet
+from airflow_lineage_mapping.event.gap import Gap, add_gaps
 from airflow_lineage_mapping.event.unchecked import as_dict, as_text
 from airflow_lineage_mapping.pipeline.enrich import airflow_facts as facts
 from airflow_lineage_mapping.pipeline.enrich.airflow_facts import Role, as_id, as_strings
@@ -25,6 +26,11 @@ from airflow_lineage_mapping.pipeline.enrich.tasks.parents import link_parent
 from airflow_lineage_mapping.pipeline.enrich.tasks.run_records import Run, Runs
 
 _JOB_TYPE_KEYS = ("processingType", "integration", "jobType")
+_ONE_PASS = Gap(
+    "Airflow reports all passes of its loop as one run, so only the last is known.",
+    "Upgrade apache-airflow-providers-openlineage to 2.21.2 or later.",
+    hides_tables=True,
+)
 
 
 def add_flow(event: Event, role: Role | None, run: Run, runs: Runs) -> None:
@@ -36,6 +42,9 @@ def add_flow(event: Event, role: Role | None, run: Run, runs: Runs) -> None:
         if run.task is None:
             _place_task(event, run, runs)
         _add_dependencies(event, run)
+        is_in_loop = facts.context(event, "task").get("inLoop")
+        if is_in_loop and is_terminal(event) and facts.loop_index(event) is None:
+            add_gaps(event, [_ONE_PASS])
     elif role == "QUERY" and run.task is None and run.parent:
         run.task = runs.get(run.parent.run_id).task or facts.task_identity(
             event, run.parent.name, run.root.name if run.root else "", None

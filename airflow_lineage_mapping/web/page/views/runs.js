@@ -54,6 +54,7 @@ function runRow(source, run, depth, parent) {
       run.earlier_rounds.length > 0 && badge("cleared and run again"),
       parent?.earlier_rounds.includes(run.run_id) && badge("before it was cleared"),
       run.map_index != null && run.map_index >= 0 && badge(`map ${run.map_index}`),
+      run.loop_index != null && badge(`pass ${run.loop_index}`),
       run.try_number > 1 && badge(`try ${run.try_number}`),
       !parent && run.dag_run_id && html("span.muted.clipped", null, run.dag_run_id),
     ),
