@@ -15,7 +15,8 @@ def placed(name, *columns):
 
 
 def gap(message):
-    return {"extractionError": {"errors": [{"errorMessage": message, "task": "CALL x()"}]}}
+    errors = [{"errorMessage": message, "task": "CALL x()"}]
+    return {"extractionError": {"totalTasks": 1, "failedTasks": 1, "errors": errors}}
 
 
 def events():

@@ -6,6 +6,7 @@ import psycopg2
 import pytest
 
 from airflow_lineage_mapping.event.access import encode
+from airflow_lineage_mapping.event.column_use import ColumnUse, read_use
 from demo.local_airflow import LocalAirflow
 from tests.observe.support import copied, read
 from tests.scheduler.conftest import with_password
@@ -32,7 +33,8 @@ def run(tmp_path_factory, postgres):
     address = {"host": "127.0.0.1", "port": postgres.port, "schema": "observed"}
     env = {"AIRFLOW_CONN_WAREHOUSE": connection(conn_type="postgres", login="lineage", **address)}
     url = with_password(postgres.create_database(), "unused")
-    with LocalAirflow(home, [DAGS / "observed.py"], env=env, database_url=url) as airflow:
+    files = [DAGS / "observed.py", DAGS / "either.sql"]
+    with LocalAirflow(home, files, env=env, database_url=url) as airflow:
         airflow.start_scheduler()
         airflow.run("observed")
         events = airflow.finished_events()
@@ -74,6 +76,12 @@ def test_each_task_is_traced_whole(run, name):
 def test_a_statement_that_psql_passed_over_gives_no_edge(run):
     found = read(run["observed.psql_error"])
     assert not found.edges and "after an error" in found.gaps[0]
+
+
+@pytest.mark.parametrize("name", ["either", "either_mapped"])
+def test_a_column_in_a_templates_other_branch_may_be_used(run, name):
+    [people] = run[f"observed.{name}"]["inputs"]
+    assert read_use(people, "inputFacets") == ColumnUse(named=("id",), maybe=("email",))
 
 
 def test_tables_have_airflows_namespace(run, postgres):

@@ -18,6 +18,7 @@ from airflow_lineage_mapping.spool.directory import Spool
 from airflow_lineage_mapping.spool.log_fallback import MARKER
 from demo.local_airflow import (
     AIRFLOW_3,
+    AIRFLOW_VERSION,
     end_processes,
     free_port,
     is_listening,
@@ -42,6 +43,16 @@ from tests.support.services import require, wait_for
 pytestmark = [pytest.mark.scheduler, pytest.mark.extended]
 
 COPIED = ["b.x <- a.x IDENTITY"]
+
+
+@pytest.mark.skipif(AIRFLOW_VERSION < (3, 4), reason="this Airflow has no loops")
+def test_every_pass_of_a_loop_counts(launch):
+    airflow = launch()
+    airflow.start_scheduler()
+    assert airflow.run("looping") == {"looping": "success"}
+    airflow.finished_events()
+    sources = json.loads(airflow.lineage_mapping("upstream", "total", "--json").stdout)
+    assert sorted(one["name"] for one in sources) == ["main.part1", "main.part2"]
 
 
 def test_in_a_thread_and_after_deferring(launch):

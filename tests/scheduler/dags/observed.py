@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 from airflow.providers.common.sql.operators.generic_transfer import GenericTransfer
+from airflow.providers.common.sql.operators.sql import SQLExecuteQueryOperator
 from airflow.providers.postgres.hooks.postgres import PostgresHook
 
 from airflow_lineage_mapping import declare
@@ -133,6 +134,9 @@ with DAG("observed", schedule=None):
     load_by = f"{psql} <<'SQL'\nINSERT INTO seen.by_psql (id, contact) {READ}"
     BashOperator(task_id="psql", bash_command=f"{load_by};\nSQL")
     BashOperator(task_id="psql_error", bash_command=f"{load_by} WHERE id / 0 > 1;\nSQL")
+    either = {"conn_id": "warehouse", "sql": "either.sql"}
+    SQLExecuteQueryOperator(task_id="either", **either)
+    SQLExecuteQueryOperator.partial(task_id="either_mapped", **either).expand(autocommit=[True])
     GenericTransfer(
         task_id="generic",
         source_conn_id="warehouse",

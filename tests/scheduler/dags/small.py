@@ -9,10 +9,10 @@ from airflow.providers.common.sql.operators.sql import SQLExecuteQueryOperator
 from airflow.providers.standard.triggers.temporal import TimeDeltaTrigger
 
 try:
-    from airflow.sdk import DAG, BaseOperator, task
+    from airflow.sdk import DAG, BaseOperator, task, task_group
 except ImportError:
     from airflow import DAG
-    from airflow.decorators import task
+    from airflow.decorators import task, task_group
     from airflow.models import BaseOperator
 
 HOME = Path(os.environ["AIRFLOW_HOME"])
@@ -65,3 +65,12 @@ with DAG("deferring", schedule=None):
 
 with DAG("spark_job", schedule=None):
     spark_properties()
+
+with DAG("looping", schedule=None):
+
+    @task_group
+    def body():
+        copy("copy", "part{{ ti.loop.index }}", "total")
+
+    if hasattr(body, "loop"):  # from Airflow 3.4
+        body.loop(max_iterations=2)

@@ -1,0 +1,1 @@
+SELECT {% if true %} id {% else %} email {% endif %} FROM seen.people
