@@ -161,7 +161,7 @@ class Edges:
 
     def _describe(self, node: exp.Expr | str) -> str:
         if isinstance(node, str):
-            return node
+            return str(node)  # JSON's encoder refuses a subclass
         if (text := self._descriptions.get(id(node))) is None:
             text = self._descriptions[id(node)] = self._context.grammar.describe(node)
         return text

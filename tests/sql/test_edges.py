@@ -109,6 +109,14 @@ def test_steps_outlive_their_trees(monkeypatch):
     assert edge.description == "data + 1 <- a + 1"
 
 
+@pytest.mark.parametrize("then", ["SELECT data FROM m", "SELECT 1 AS x FROM m WHERE data > 1"])
+def test_a_description_that_outlives_its_tree_can_be_put_in_an_event(monkeypatch, then):
+    monkeypatch.setattr("airflow_lineage_mapping.sql.script._MAX_UNCOLLECTED", -1)
+    first = "CREATE TEMP TABLE m AS SELECT a + 1 AS data FROM s"
+    [edge] = lineage(f"{first}; CREATE VIEW w AS {then}").edges
+    assert edge.description and type(edge.description) is str
+
+
 def test_a_long_description_is_cut_short():
     [edge] = lineage(f"CREATE VIEW w AS SELECT a || '{'x' * 5000}' AS x FROM s").edges
     assert len(edge.description) == limits.MAX_DESCRIPTION_CHARS
