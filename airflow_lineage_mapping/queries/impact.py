@@ -86,8 +86,12 @@ def impact(
             reason = spellings.doubt(other, asked.name)
             answer.blind_spots.append(affected(context, user.job, reason, spellings.ONE_NAME))
     # A new column harms few jobs. To doubt it for every pod would teach people not to listen.
+    hiders = usage.hiders(context, [table["namespace"]])
     if change != "extend":
-        answer.blind_spots += usage.hiders(context, [table["namespace"]])
+        answer.blind_spots += hiders
+    elif hiders:
+        said = f"Jobs whose tables are unknown, and that we take to use no star: {len(hiders):,}."
+        answer.rests_on.insert(0, said)
     if change != "require" and (column or asked.takes_the_table):
         if column and column not in known:
             _doubt_the_name(asked, known, answer)

@@ -55,6 +55,12 @@ def test_a_short_insert_takes_only_the_first_columns(shop):
     ]
 
 
+def test_a_new_column_says_which_jobs_it_does_not_doubt(shop):
+    shop.take(pod())
+    answer = shop.ask.impact("orders", change="extend")
+    assert answer["verdict"] == "safe" and answer["rests_on"][0].endswith("use no star: 1.")
+
+
 def test_a_new_column_breaks_a_copy_without_a_column_list(shop):
     shop.run("whole", "COPY orders FROM '/in/orders.csv' CSV HEADER")
     shop.run("listed", "COPY orders (id, note) FROM '/in/orders.csv' CSV HEADER")
