@@ -27,6 +27,7 @@ from airflow_lineage_mapping.proposals.rendered import (
     RenderedDags,
     RenderedTask,
 )
+from airflow_lineage_mapping.provider.context.task_sql import texts_of
 from airflow_lineage_mapping.store.read.tasks import does_nothing
 
 # Where operators keep their SQL: most, Athena, Databricks' statements, Hive.
@@ -128,18 +129,10 @@ def _template(environment: jinja2.Environment, task: Any, text: str) -> jinja2.T
 def _sql_templates(task: Any, arguments: dict[str, Any]) -> Iterator[str]:
     for field in _SQL_FIELDS:
         if field in task.template_fields:
-            yield from _texts(arguments.get(field))
+            yield from texts_of(arguments.get(field))
     # BigQuery's jobs.
     if isinstance(job := arguments.get("configuration"), dict):
-        yield from _texts(job.get("query", {}).get("query"))
-
-
-def _texts(value: Any) -> Iterator[str]:
-    if isinstance(value, str) and value.strip():
-        yield value
-    elif isinstance(value, list | tuple):
-        for item in value:
-            yield from _texts(item)
+        yield from texts_of(job.get("query", {}).get("query"))
 
 
 def _context(dag: Any, task: Any, expansion: dict[str, Any]) -> dict[str, Any]:

@@ -43,7 +43,7 @@ class TaskSql:
         task = self._task_instance.task
         original = getattr(getattr(task, "dag", None), "task_dict", {}).get(task.task_id)
         mapped = getattr(original, "partial_kwargs", None)
-        templates = _texts(mapped.get("sql") if mapped else getattr(original, "sql", None))
+        templates = texts_of(mapped.get("sql") if mapped else getattr(original, "sql", None))
         if mapped:  # Only an ordinary operator has its files read as the DAG loads.
             templates = [_file_or_text(task, text) for text in templates]
         if not any("{%" in text for text in templates):
@@ -71,7 +71,7 @@ class TaskSql:
 
     @property
     def _statements(self) -> list[str]:
-        return _texts(getattr(self._task_instance.task, "sql", None))
+        return texts_of(getattr(self._task_instance.task, "sql", None))
 
     @cached_property
     def _hook(self) -> Any:
@@ -103,9 +103,11 @@ class TaskSql:
         return _normalized(self._statements)
 
 
-def _texts(sql: object) -> list[str]:
-    texts = sql if isinstance(sql, list) else [sql]
-    return [text for text in texts if isinstance(text, str) and text.strip()]
+def texts_of(sql: object) -> list[str]:
+    """An operator's SQL is one text or several."""
+    if isinstance(sql, list | tuple):
+        return [text for item in sql for text in texts_of(item)]
+    return [sql] if isinstance(sql, str) and sql.strip() else []
 
 
 def _file_or_text(task: Any, text: str) -> str:
