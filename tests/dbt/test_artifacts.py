@@ -6,6 +6,7 @@ import uuid
 import pytest
 
 from airflow_lineage_mapping.event.access import encode, run_facet
+from airflow_lineage_mapping.event.column_edge import read_edges
 from airflow_lineage_mapping.event.column_use import read_use
 from airflow_lineage_mapping.event.dataset_id import DatasetId
 from airflow_lineage_mapping.event.gap import read_coverage
@@ -126,6 +127,14 @@ def test_models_are_jobs_below_the_task(run, spec):
     known = stage.memory.definitions.relation(DatasetId.parse(WAREHOUSE, "dw.bi.staged"))
     described = [(one.name, one.description, one.tags) for one in known.columns]
     assert described == [("id", None, ()), ("mail", "Login", ("pii",))]
+
+
+def test_a_blanked_literal_does_not_read_as_a_value(run, manifest):
+    sql = """select "0 cents" / 100.0 + length('eur') as euros from dw.bi.staged"""
+    manifest["nodes"]["model.shop.wide"]["compiled_code"] = sql
+    wide = ends(Stage().all(sent(run("cd shop; dbt build"))))["shop.dbt.wide"]
+    [edge] = read_edges(wide["outputs"][0])
+    assert edge.expression == '"0 cents" / ? + LENGTH(?)'
 
 
 def test_a_python_model_is_a_gap(run, manifest):

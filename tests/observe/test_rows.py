@@ -418,6 +418,20 @@ def test_an_expression_around_a_value_is_kept(job):
     assert (edge.subtype, edge.masking) == ("TRANSFORMATION", True)
 
 
+@pytest.mark.parametrize(
+    ("written", "row", "shown"),
+    [
+        ("left(email, 2)", (), "LEFT(email, ?)"),
+        ("email || ',' || 'x'", (), "email || ? || ?"),
+        ("left(email, %s)", (2,), "LEFT(email, ?)"),
+    ],
+)
+def test_a_description_shows_a_value_as_a_question_mark(job, written, row, shown):
+    sql = f"INSERT INTO copy (id, contact) SELECT id, {written} FROM customers"
+    edge = lineage(lambda: job.write([row], sql)).detail["copy.contact < customers.email"]
+    assert edge.expression == shown
+
+
 def with_csv_module(job, path):
     with path.open("w", newline="") as file:
         writer = csv.writer(file, delimiter=";")

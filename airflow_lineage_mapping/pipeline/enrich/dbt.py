@@ -10,6 +10,7 @@ from airflow_lineage_mapping.definitions.stored_case import StoredCase
 from airflow_lineage_mapping.event.access import Event, Json, facet, job_facet
 from airflow_lineage_mapping.event.column_use import ColumnUse, add_use
 from airflow_lineage_mapping.event.dataset_id import DatasetId, join_name
+from airflow_lineage_mapping.event.facets import is_ours
 from airflow_lineage_mapping.event.gap import Gap, add_gaps
 from airflow_lineage_mapping.event.unchecked import as_dict, as_text
 from airflow_lineage_mapping.pipeline.enrich.airflow_facts import as_strings
@@ -39,6 +40,7 @@ def trace_node(event: Event, script: Script, tracer: Tracer) -> None:
         target=outputs[0]["name"] if len(outputs) == 1 else None,
         # A job event, from an import, describes the model as it stands.
         completed=script.completed or "run" not in event,
+        is_blanked="run" in event and is_ours(job_facet(event, "sql")),
     )
     tracer.add_own(script)
     if others:

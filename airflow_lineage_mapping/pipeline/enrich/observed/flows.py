@@ -222,7 +222,7 @@ def _as_only_read(traced: Traced, committed: Traced | None) -> Traced:
 
 
 def _plain(edge: ColumnEdge) -> ColumnEdge:
-    if edge.expression and "lineage_rows" in edge.expression.lower():
+    if edge.expression and "(" in edge.expression:
         text = FROM_PYTHON.sub("?", edge.expression)
         return edge._replace(expression=None if "(SELECT r.p" in text else text)
     return edge

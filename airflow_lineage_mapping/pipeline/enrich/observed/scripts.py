@@ -36,7 +36,10 @@ from airflow_lineage_mapping.sql.result import Result
 
 #: The namespace of a database in memory, whose own tables are all temporary.
 MEMORY = "memory://"
-FROM_PYTHON = re.compile(r"\(SELECT r\.p\d+ FROM lineage_rows\.w\d+ (?:AS )?r\)", re.I)
+#: What stands for a value of the task's while its statement is traced.
+FROM_PYTHON = re.compile(
+    r"\(SELECT r\.p\d+ FROM lineage_rows\.w\d+ (?:AS )?r\)|(?<!\w)\(NULL\)", re.I
+)
 _ROWS_TABLE = re.compile(r"(?:^|\.)lineage_rows\.w(\d+)$", re.I)
 _MARKER = "lineage_result_"
 _COPY_IN = re.compile(r"copy\s+([^(]+?)\s*(?:\(([^)]*)\))?\s*from\s+stdin\b.*", re.I | re.S)
@@ -203,7 +206,8 @@ class Scripts:
         alike = [s for s in self._looked_up if _agree(s.connection.database, connection.database)]
         inputs = named(one for script in alike for one in script.inputs)
         outputs = named(one for script in alike for one in script.outputs) if text.may_write else []
-        script = Script(sql, connection, Origin.PARSER, inputs, outputs, completed, from_hook=True)
+        script = Script(sql, connection, Origin.PARSER, inputs, outputs, completed)
+        script.from_hook = script.is_blanked = True
         return self._tracer.trace(script)
 
     def _lines(self, place: int) -> Iterator[str]:

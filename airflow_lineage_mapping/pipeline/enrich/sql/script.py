@@ -56,6 +56,8 @@ class Script(msgspec.Struct, omit_defaults=True):
     declared: str = ""
     #: It is not the event's own SQL, but some of what the task ran.
     from_hook: bool = False
+    #: Its numbers were replaced by 0 and its strings by '', to keep data out.
+    is_blanked: bool = False
 
     @property
     def is_child_job(self) -> bool:

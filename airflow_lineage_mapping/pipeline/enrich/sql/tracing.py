@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import re
 from collections.abc import Callable, Iterable, Sequence
 from copy import copy
 
@@ -29,6 +30,8 @@ from airflow_lineage_mapping.pipeline.enrich.sql.sql_text import read_text
 from airflow_lineage_mapping.pipeline.enrich.sql.table_names import Tables, table_of
 from airflow_lineage_mapping.pipeline.state import Memory
 from airflow_lineage_mapping.sql import Edge, Lineage, Write
+
+_NAME_OR_BLANK = re.compile(r"""("[^"]*"|`[^`]*`|'[^']+')|''|(?<![\w.$])0(?![\w.])""")
 
 
 def trace(script: Script, analyses: Analyses, memory: Memory) -> Traced:
@@ -136,7 +139,10 @@ class Traced:
     def _led_to(
         self, edge: Edge, target: DatasetId, column: str | None, basis: Basis
     ) -> ColumnEdge | None:
-        source = self.ids.get(edge.source_table)
+        source, expression = self.ids.get(edge.source_table), edge.description
+        if expression and self.script.is_blanked and not edge.definition:
+            # "cents / 0" would read as the task's own arithmetic.
+            expression = _NAME_OR_BLANK.sub(lambda found: found[1] or "?", expression)
         return source and ColumnEdge(
             source,
             self.spell(source, edge.source_column),
@@ -145,7 +151,7 @@ class Traced:
             edge.type,
             edge.subtype,
             edge.masking,
-            edge.description or None,
+            expression or None,
             Basis.DEFINITION if edge.definition and basis is Basis.SQL else basis,
         )
 
