@@ -377,6 +377,7 @@ DAG_CHANGES = {
 }
 
 
+@pytest.mark.extended
 @pytest.mark.parametrize(
     ("changed", "migration", "expected"), DAG_CHANGES.values(), ids=DAG_CHANGES
 )
@@ -389,6 +390,7 @@ def test_changed_dags(shop, command, changed, migration, expected):
     assert outcome(command("impact", "--dags", folder, "--sql", file, "--json").json) == expected
 
 
+@pytest.mark.extended
 def test_a_dag_that_cannot_be_loaded_is_a_blind_spot(shop, command):
     (file := shop.folder / "broken.py").write_text("import airflow, no_such_module  # DAG")
     answer = command("impact", "--dags", file, "--json")

@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import duckdb
+import pytest
 
 from airflow_lineage_mapping.provider.configured import TRANSPORT_TYPE
 from tests.definitions.conftest import psql
@@ -42,6 +43,7 @@ def test_through_the_hub(cli, host, known, dw, tmp_path):
     assert "lineageMapping_definitions" not in json.dumps(host.written())
 
 
+@pytest.mark.extended
 def test_the_operator_names_databases_as_airflows_events_do(
     host, run, known, postgres, dw, tmp_path, monkeypatch
 ):

@@ -53,6 +53,7 @@ def daily(sql, days, **more):
         yield live(sql.format(date(2027, 1, day)), run=day, time=at(day), **more)
 
 
+@pytest.mark.extended
 @pytest.mark.parametrize("name", SCRIPTS)
 def test_events_are_the_same_as_without_the_cache(name):
     chance, warm, cold = random.Random(name), Stage(), Stage()

@@ -70,6 +70,7 @@ PRELOADS = {
 }
 
 
+@pytest.mark.extended
 @pytest.mark.parametrize(("command", "roles", "lazy", "preloads"), PRELOADS.values(), ids=PRELOADS)
 def test_only_a_process_that_forks_tasks_preloads(command, roles, lazy, preloads):
     done = python(

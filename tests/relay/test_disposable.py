@@ -31,6 +31,7 @@ NOT_DELIVERED = {
 }
 
 
+@pytest.mark.extended
 @pytest.mark.parametrize("config", NOT_DELIVERED.values(), ids=NOT_DELIVERED)
 def test_what_is_left_goes_to_the_log_once(make_host, catalog, caplog, config):
     catalog.answer = 503

@@ -5,6 +5,7 @@ import signal
 import time
 
 import psutil
+import pytest
 
 from airflow_lineage_mapping.event.access import encode, run_facet
 from tests.relay.runs import assert_all_arrive, emitter, numbered, to
@@ -52,6 +53,7 @@ def test_killing_either_process_at_random_points_loses_and_reorders_nothing(make
     assert_all_arrive(events, host.written)
 
 
+@pytest.mark.extended
 def test_sql_that_crashes_twice_goes_on_without_analysis(host, tmp_path):
     (tmp_path / "sitecustomize.py").write_text(CRASHING_ANALYSIS)
     events = [
@@ -93,6 +95,7 @@ def test_damaged_spool_files_are_kept_aside_and_block_nothing(host, tmp_path):
     assert host.run("status").returncode == 1
 
 
+@pytest.mark.extended
 def test_over_the_disk_limit_undelivered_events_are_kept(make_host, catalog):
     catalog.answer = 503
     host = make_host(destinations=to(catalog), disk_limit="2KB")

@@ -85,6 +85,7 @@ def test_workers_keep_events_until_the_hub_is_up_and_stay_light(make_host, make_
     assert relay.children() == []
 
 
+@pytest.mark.extended
 def test_a_restart_of_postgresql_loses_nothing(make_host, make_hub, catalog):
     server = Postgres()
     try:
@@ -105,6 +106,7 @@ def test_a_restart_of_postgresql_loses_nothing(make_host, make_hub, catalog):
         server.remove()
 
 
+@pytest.mark.extended
 def test_when_the_delivering_hub_is_killed_the_other_carries_on(make_hub, catalog, postgres):
     url = postgres.create_database()
     catalog.delay = 0.03

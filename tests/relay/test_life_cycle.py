@@ -92,6 +92,7 @@ BREAKAGES = {
 }
 
 
+@pytest.mark.extended
 @pytest.mark.parametrize(("damage", "named"), BREAKAGES.values(), ids=BREAKAGES)
 def test_events_wait_out_a_broken_file_and_the_log_says_why(host, caplog, damage, named):
     host.file.write_text(damage(host.file.read_text()))
@@ -108,6 +109,7 @@ def test_events_wait_out_a_broken_file_and_the_log_says_why(host, caplog, damage
     assert_all_arrive(events, host.written)
 
 
+@pytest.mark.extended
 def test_a_new_version_takes_over_from_a_running_relay(host, tmp_path):
     package = tmp_path / "site" / "airflow_lineage_mapping"
     shutil.copytree(Path(airflow_lineage_mapping.__file__).parent, package)

@@ -84,6 +84,7 @@ def survives(dialect, expression):
     return ("v.p", "u.d") in answer.direct and bool("t" in answer.outputs or answer.problems)
 
 
+@pytest.mark.extended
 def test_deep_nesting_costs_one_statement():
     """In a process of its own: an overflow in compiled sqlglot is a segmentation fault."""
     program = f"""

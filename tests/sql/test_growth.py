@@ -8,6 +8,7 @@ AT_FULL_SIZE = {"columns", "chained CTEs", "diamond CTEs", "UNION arms", "statem
 AT_FULL_SIZE |= {"terms of one sum"}
 
 
+@pytest.mark.extended
 @pytest.mark.parametrize("name", SHAPES)
 def test_a_large_script_has_all_its_edges(name):
     shape = SHAPES[name]

@@ -111,6 +111,7 @@ def graphs(lab, seed):
         yield graph_of(lab)
 
 
+@pytest.mark.extended
 @pytest.mark.parametrize("seed", range(10))
 def test_new_descriptions_give_the_graph_that_a_rewrite_would(lab, monkeypatch, seed):
     quick = list(graphs(lab, seed))

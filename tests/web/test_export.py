@@ -161,6 +161,7 @@ def test_a_part_holds_nothing_of_the_rest_and_opens_on_its_column(export, tab, t
     assert "a part of the graph" in tab.locator(".note").inner_text()
 
 
+@pytest.mark.extended
 def test_a_large_graph_opens_whole_and_narrows_to_a_table(export, tab, tmp_path, monkeypatch):
     monkeypatch.setattr(snapshot, "MOST_EVENTS", 10)
     file = tmp_path / "large.html"

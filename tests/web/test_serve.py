@@ -133,6 +133,7 @@ def test_a_port_in_use_is_explained(cli, shop_config, shop_hub):
     assert "Address already in use" in result.err
 
 
+@pytest.mark.extended
 @pytest.mark.parametrize("prefix", ["team/lineage/", "team/lineage"])
 def test_behind_a_proxy_that_strips_a_prefix(tab, shop_hub, prefix):
     def forward(route):
