@@ -26,7 +26,7 @@ if "airflow_lineage_mapping.relay.processor" in sys.orig_argv:
     from airflow_lineage_mapping.ingest import intake
     add_events = intake.add_events
     def killed(connection, arrivals):
-        if any(b"shop.huge" in arrival.raw for arrival in arrivals):
+        if any(arrival.event["job"]["name"] == "shop.huge" for arrival in arrivals):
             os.kill(os.getpid(), 9)
         return add_events(connection, arrivals)
     intake.add_events = killed
