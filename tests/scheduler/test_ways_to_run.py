@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 from contextlib import ExitStack
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -260,7 +261,11 @@ def test_two_celery_workers_forward_to_a_hub(background, postgres, launch, tmp_p
         options = ["-q", name, "-H", name, "-c", "1", "--pid", f"{name}.pid", "--skip-serve-logs"]
         airflow.start(name, "celery", "worker", *options, env={"HOST": name})
     assert airflow.run("two_workers") == {"two_workers": "success"}
-    events = airflow.finished_events(lambda: read_events(tmp_path / "hub/events.jsonl"))
+    at_hub = partial(read_events, tmp_path / "hub/events.jsonl")
+    # Each host has its own relay, so the DAG's end can arrive before a task's start.
+    for task in ("two_workers.first", "two_workers.second"):
+        airflow.wait_until(lambda task=task: of_job(at_hub(), task), task)
+    events = airflow.finished_events(at_hub)
 
     assert edges(last_of(events, "two_workers.first"), "main.") == COPIED
     assert edges(last_of(events, "two_workers.second"), "main.") == ["c.x <- b.x IDENTITY"]
