@@ -21,8 +21,9 @@ log = logging.getLogger(__name__)
 
 # Other users' tasks and other hubs cannot wake this relay, so it also looks by itself.
 _LOOK_EVERY = 0.5
-# Lets a trickle of events gather, since a batch has a fixed cost.
-_GATHER = 0.05
+# Lets a trickle of events gather, since a batch has a fixed cost. It also lets the task exit first:
+# on busy cores, Airflow 3's supervisor more often misses the exit and idles until its heartbeat.
+_GATHER = 0.1
 
 
 class LocalWork:
@@ -37,7 +38,7 @@ class LocalWork:
         self._delivery = DeliveryService(config, self._store, credentials)
         self._delivery.start()
         self._failures = 0
-        self._asked_at = self._due_at = 0.0
+        self._gathering_since = self._due_at = 0.0
         self._wanted = False
         self.error: str | None = None
         self.error_at: float | None = None
@@ -55,6 +56,8 @@ class LocalWork:
 
     def advance(self, *, poked: bool) -> float:
         if poked:
+            if not self._wanted and not self._child.busy:
+                self._gathering_since = time.monotonic()
             self._wanted = True
             self._delivery.wake()
         if not self._child.ended and (answer := self._child.answer()):
@@ -62,12 +65,12 @@ class LocalWork:
         if self._child.busy:
             return _LOOK_EVERY
         if self._wanted and not self._failures:
-            self._due_at = self._asked_at + _GATHER
+            self._due_at = self._gathering_since + _GATHER
         if (wait := self._due_at - time.monotonic()) > 0:
             return wait
         if self._child.ended:
             self._child = ProcessorChild(self._settings, self._config.state_dir)
-        self._wanted, self._asked_at = False, time.monotonic()
+        self._wanted, self._gathering_since = False, time.monotonic()
         self._child.ask()
         return _LOOK_EVERY
 
