@@ -66,17 +66,17 @@ CREATE TABLE totals (country text, total float)
 _FINISHED = re.compile(r"(?:Workload|Task) finished.*")
 
 
-def finished_lines(airflow: LocalAirflow) -> list[str]:
-    lines = _FINISHED.findall((airflow.home / "scheduler.log").read_text())
-    return [re.sub(r"\x1b\[\d+m", "", line) for line in lines]
+def finished_tasks(airflow: LocalAirflow) -> list[dict[str, str]]:
+    """The fields that each task's supervisor logged at its end."""
+    log = re.sub(r"\x1b\[\d+m", "", (airflow.home / "scheduler.log").read_text())
+    return [dict(re.findall(r"(\w+)=(\S+)", line)) for line in _FINISHED.findall(log)]
 
 
 def seconds_by_kind(airflow: LocalAirflow) -> dict[str, list[float]]:
     tasks = airflow.query("SELECT id, task_id FROM task_instance WHERE run_id != 'round_0'")
     kinds = {str(id_).replace("-", ""): name.partition("_")[0] for id_, name in tasks}
     seconds = defaultdict(list)
-    for line in finished_lines(airflow):
-        fields = dict(re.findall(r"(\w+)=(\S+)", line))
+    for fields in finished_tasks(airflow):
         id_ = fields.get("workload_id") or fields["task_instance_id"]
         if kind := kinds.get(id_.replace("-", "")):
             seconds[kind].append(float(fields["duration"]))
@@ -95,7 +95,7 @@ def run(airflow: LocalAirflow, number: int) -> None:
     ended = f"SELECT state FROM dag_run {where} AND state IN ('success', 'failed')"
     airflow.wait_until(lambda: airflow.query(ended), "the DAG run")
     tasks = (number + 1) * TASKS * len(KINDS)
-    airflow.wait_until(lambda: len(finished_lines(airflow)) >= tasks, "the last task's exit")
+    airflow.wait_until(lambda: len(finished_tasks(airflow)) >= tasks, "the last task's exit")
     if airflow.query(ended) != [("success",)]:
         raise SystemExit(f"A task failed in the Airflow with lineage {airflow.home.name}.")
 
