@@ -1,3 +1,4 @@
+import base64
 import bz2
 import gzip
 import io
@@ -74,6 +75,10 @@ LAYOUTS = {
     "an Airflow 3 log": lines(
         *({"timestamp": "2027-01-02", "level": "info", "event": text} for text in ["hi", *PACKED])
     ),
+    "a log from 0.1.0": b"".join(
+        b"x LINEAGE_EVENT " + base64.b64encode(gzip.compress(compact(event))) + b"\n"
+        for event in EVENTS
+    ),
     "an Airflow 3 log from the API": compact({"content": [{"event": text} for text in PACKED]}),
 }
 
@@ -143,6 +148,12 @@ DAMAGE = {
         "ac",
         2,
         "cannot be read",
+    ),
+    "a log line that Airflow masked": (
+        f"x {PACKED[0]}\nx {PACKED[1][:62]}***{PACKED[1][64:]}\nx {PACKED[2]}\n".encode(),
+        "ac",
+        2,
+        "Airflow masked",
     ),
     "a gzip cut short": (gzip.compress(lines(A, C))[:-4], "ac", None, "cut short"),
     "a zip cut short": (zipped({"a.json": JSONL})[:-30], "", None, "cut short"),

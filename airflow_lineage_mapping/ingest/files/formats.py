@@ -16,7 +16,7 @@ from airflow_lineage_mapping.event.vocabulary import JSON_ENDINGS
 from airflow_lineage_mapping.ingest.files.json_values import JsonValues
 from airflow_lineage_mapping.ingest.files.sources import Source
 from airflow_lineage_mapping.problems import Problem
-from airflow_lineage_mapping.spool.log_fallback import MARKER, from_log_line
+from airflow_lineage_mapping.spool.log_fallback import MARKER, MaskedLine, from_log_line
 
 _JSON_START = re.compile(r"[\s\[\x1e\ufeff]*[{\]]|\s*\Z")
 _LINE_OF_EVENT = re.compile(r'^\{\s*"event(Time|Type)"', re.MULTILINE)
@@ -78,6 +78,11 @@ def _stranded(line: str) -> Iterator[Any]:
         try:
             if (body := from_log_line((MARKER + rest).encode(errors="replace"))) is not None:
                 yield decode(body)
+        except MaskedLine:
+            yield Problem(
+                "The event on this line cannot be read: Airflow masked a part of it as a secret.",
+                "wait for the task's next run, which gives its lineage again.",
+            )
         except (ValueError, RecursionError) as error:
             yield Problem(
                 f"The event on this line cannot be read: {error}.",
