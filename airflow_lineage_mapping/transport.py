@@ -18,11 +18,10 @@ from airflow_lineage_mapping.event.masking import mask_event
 from airflow_lineage_mapping.event.serialize import serialize
 from airflow_lineage_mapping.provider.credentials import known_secrets
 from airflow_lineage_mapping.provider.hosts import is_disposable
-from airflow_lineage_mapping.provider.relay_calls import never_failing, wake_relay
+from airflow_lineage_mapping.provider.relay_calls import log_event, never_failing, wake_relay
 from airflow_lineage_mapping.relay import control, ownership
 from airflow_lineage_mapping.settings import Settings
 from airflow_lineage_mapping.spool.directory import Spool
-from airflow_lineage_mapping.spool.log_fallback import to_log_line
 
 log = logging.getLogger(__name__)
 
@@ -70,7 +69,7 @@ class MappingTransport(Transport):
                 self._spool.folder,
                 error,
             )
-            log.warning(to_log_line(body))
+            log_event(body)
             self._spool.count_logged(1)
             return
         if time.monotonic() - self._synced_at >= _SYNC_GAP:
@@ -80,7 +79,7 @@ class MappingTransport(Transport):
                 wake_relay(self._settings)
             # A ``run_as_user`` task cannot see the spool, so it cannot wait for delivery either.
             if not self._spool.is_ours() and is_disposable(self._settings):
-                log.warning(to_log_line(body))
+                log_event(body)
 
     def _sync(self, name: str) -> None:
         """A busy disk can take long over this, so a running relay does it in the task's place."""

@@ -10,7 +10,7 @@ from airflow_lineage_mapping.provider.credentials import connection_secret
 from airflow_lineage_mapping.relay import control, ownership
 from airflow_lineage_mapping.settings import Settings
 from airflow_lineage_mapping.spool.directory import Spool
-from airflow_lineage_mapping.spool.log_fallback import to_log_line
+from airflow_lineage_mapping.spool.log_fallback import to_log_lines
 from airflow_lineage_mapping.spool.owner import last_owner
 
 log = logging.getLogger(__name__)
@@ -47,7 +47,12 @@ def flush(settings: Settings, limit: float | None = None) -> None:
                     "This host's disk may end with the task, and the lineage events below were "
                     "not delivered. `lineage-mapping import` reads them from this log."
                 )
-            log.warning(to_log_line(body))
+            log_event(body)
+
+
+def log_event(body: bytes) -> None:
+    for line in to_log_lines(body):
+        log.warning(line)
 
 
 def wake_relay(settings: Settings) -> None:

@@ -21,8 +21,8 @@ log = logging.getLogger(__name__)
 
 # Other users' tasks and other hubs cannot wake this relay, so it also looks by itself.
 _LOOK_EVERY = 0.5
-# Lets a trickle of events gather, since a batch has a fixed cost. It also lets the task exit first:
-# on busy cores, Airflow 3's supervisor more often misses the exit and idles until its heartbeat.
+# Lets a trickle of events gather, since a batch has a fixed cost. After a quiet spell it also lets
+# the task exit first: on busy cores, Airflow 3's supervisor more often misses the exit and idles.
 _GATHER = 0.1
 
 

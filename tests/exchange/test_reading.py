@@ -7,6 +7,7 @@ import lzma
 import tarfile
 import tracemalloc
 import zipfile
+from random import Random
 from types import SimpleNamespace
 
 import pytest
@@ -17,13 +18,13 @@ from airflow_lineage_mapping.event.access import run_id
 from airflow_lineage_mapping.ingest.files import json_values
 from airflow_lineage_mapping.ingest.files.reader import MAX_BAD_IN_A_ROW, Reader
 from airflow_lineage_mapping.spool.directory import Spool
-from airflow_lineage_mapping.spool.log_fallback import to_log_line
+from airflow_lineage_mapping.spool.log_fallback import to_log_lines
 from tests.exchange.samples import lines, minimal, write, zipped
 from tests.support.events import run_event
 
 A, B, C = EVENTS = [run_event(name) for name in ("a", "bé", "c")]
 JSONL = lines(*EVENTS)
-PACKED = [to_log_line(json.dumps(event).encode()) for event in EVENTS]
+PACKED = [line for event in EVENTS for line in to_log_lines(json.dumps(event).encode())]
 
 
 def read(*paths, **options):
@@ -79,6 +80,7 @@ LAYOUTS = {
         b"x LINEAGE_EVENT " + base64.b64encode(gzip.compress(compact(event))) + b"\n"
         for event in EVENTS
     ),
+    "an Airflow 2 log from the API": compact({"content": str([("host", "\n".join(PACKED))])}),
     "an Airflow 3 log from the API": compact({"content": [{"event": text} for text in PACKED]}),
 }
 
@@ -154,6 +156,12 @@ DAMAGE = {
         "ac",
         2,
         "Airflow masked",
+    ),
+    "a log without an event's second line": (
+        "\n".join([PACKED[0], to_log_lines(Random(0).randbytes(5000))[0], PACKED[2]]).encode(),
+        "ac",
+        2,
+        "a part of it is missing",
     ),
     "a gzip cut short": (gzip.compress(lines(A, C))[:-4], "ac", None, "cut short"),
     "a zip cut short": (zipped({"a.json": JSONL})[:-30], "", None, "cut short"),

@@ -4,7 +4,8 @@ import random
 import subprocess
 import sys
 
-from airflow_lineage_mapping.spool.log_fallback import from_log_line, to_log_line
+from airflow_lineage_mapping.spool.log_fallback import to_log_lines
+from tests.support.events import found_in_log
 
 LOG_EACH_LINE = """
 import logging, sys
@@ -23,16 +24,18 @@ for line in sys.stdin.read().splitlines():
 
 def test_airflow_takes_no_part_of_an_event_for_a_token_or_a_password(airflow_home, monkeypatch):
     # Airflow 2 masks secrets of any length.
-    monkeypatch.setenv("AIRFLOW__LOGGING__MIN_LENGTH_MASKED_SECRET", "3")
+    monkeypatch.setenv("AIRFLOW__LOGGING__MIN_LENGTH_MASKED_SECRET", "2")
     chance = random.Random(0)
     bodies = [chance.randbytes(3000) for _ in range(500)]
+    lines = [line for body in bodies for line in to_log_lines(body)]
     logged = subprocess.run(
-        [sys.executable, "-c", LOG_EACH_LINE, "123", "root", "admin"],
-        input="\n".join(["log in as admin", *map(to_log_line, bodies)]).encode(),
+        [sys.executable, "-c", LOG_EACH_LINE, "pw", "123", "root", "admin"],
+        input="\n".join(["log in as admin", *lines]),
+        text=True,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         check=True,
     ).stdout
 
-    assert b"log in as ***" in logged
-    assert [body for line in logged.splitlines() if (body := from_log_line(line))] == bodies
+    assert "log in as ***" in logged
+    assert found_in_log(logged.splitlines()) == bodies

@@ -4,16 +4,15 @@ import pytest
 
 from airflow_lineage_mapping.provider.relay_calls import flush
 from airflow_lineage_mapping.settings import Settings
-from airflow_lineage_mapping.spool.log_fallback import from_log_line
 from tests.relay.runs import numbered, steps_by_run, to
+from tests.support.events import found_in_log
 
 
 def flushed(host, caplog, limit=None):
     caplog.clear()
     flush(Settings(host.file), limit)
     assert "could not" not in caplog.text
-    bodies = (from_log_line(line.encode()) for line in caplog.messages)
-    return [json.loads(body) for body in bodies if body]
+    return [json.loads(body) for body in found_in_log(caplog.messages)]
 
 
 def test_the_task_waits_until_the_catalog_has_everything(make_host, catalog, caplog):
@@ -66,4 +65,4 @@ def test_a_task_that_runs_as_another_user_logs_its_events(make_host, caplog, mon
     host.spool.create()
     monkeypatch.setattr("os.geteuid", lambda: 65534)
     host.emit(*(events := numbered(1, 2)))
-    assert [json.loads(from_log_line(line.encode())) for line in caplog.messages] == events
+    assert [json.loads(body) for body in found_in_log(caplog.messages)] == events

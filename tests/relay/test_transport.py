@@ -18,9 +18,8 @@ from airflow_lineage_mapping.event.serialize import serialize
 from airflow_lineage_mapping.relay.relay_lock import RelayLock
 from airflow_lineage_mapping.relay.service import Mode, Relay
 from airflow_lineage_mapping.settings import Settings
-from airflow_lineage_mapping.spool.log_fallback import from_log_line
 from tests.relay.runs import assert_all_arrive, emitter, numbered
-from tests.support.events import PRODUCER, read_events, run_event
+from tests.support.events import PRODUCER, found_in_log, read_events, run_event
 from tests.support.relay import stop_relay
 from tests.support.services import wait_for
 
@@ -142,7 +141,7 @@ def test_an_event_that_the_disk_cannot_take_goes_to_the_log(host):
     no_room = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))"
     events = numbered(1, 1)
     process = emitter(host, events, before=no_room, stderr=subprocess.PIPE)
-    logged = filter(None, map(from_log_line, process.communicate()[1].splitlines()))
+    logged = found_in_log(process.communicate()[1].decode().splitlines())
     assert (process.returncode, list(map(json.loads, logged))) == (0, events)
     assert list(host.spool.folder.iterdir()) == []
 

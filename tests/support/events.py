@@ -4,6 +4,8 @@ import json
 import uuid
 from pathlib import Path
 
+from airflow_lineage_mapping.spool.log_fallback import LogReader
+
 PRODUCER = "https://example.com/producer"
 WAREHOUSE = "postgres://dw:5432"
 SPEC = "https://openlineage.io/spec/2-0-2/OpenLineage.json"
@@ -55,3 +57,10 @@ def run_event(
 def read_events(path):
     path = Path(path)
     return [json.loads(line) for line in path.read_bytes().splitlines()] if path.exists() else []
+
+
+def found_in_log(lines):
+    """The bodies of the events in a task's log, and its problems."""
+    log = LogReader()
+    found = [one for number, line in enumerate(lines, 1) for one in log.read(number, line)]
+    return found + [problem for _, problem in log.unfinished()]

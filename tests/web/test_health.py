@@ -17,7 +17,7 @@ from airflow_lineage_mapping.relay import control
 from airflow_lineage_mapping.relay.relay_lock import RelayLock
 from airflow_lineage_mapping.settings import Settings
 from airflow_lineage_mapping.spool.directory import Spool
-from airflow_lineage_mapping.spool.log_fallback import to_log_line
+from airflow_lineage_mapping.spool.log_fallback import to_log_lines
 from airflow_lineage_mapping.store.queues import outbox
 from airflow_lineage_mapping.web import reloading_hub
 from tests.delivery.rig import Rig, runs
@@ -125,10 +125,12 @@ def test_received_events_that_a_hung_relay_leaves_unprocessed_become_late(scene,
     assert (row["state"], row["unprocessed"], row["healthy"]) == ("late", 1, False)
 
 
-def test_events_in_task_logs_are_reported_until_they_are_imported(scene, cli, tmp_path):
+@pytest.mark.parametrize("record", ["WARNING - %s", '{"event": "%s"}'], ids=["text", "JSON"])
+def test_events_in_task_logs_are_reported_until_they_are_imported(scene, cli, tmp_path, record):
     scene.spool.count_logged(1)
     assert "could not take: 1." in cli("--config", scene.file, "status").out
-    (log := tmp_path / "attempt=1.log").write_text(to_log_line(encode(run_event("logged"))))
+    [line] = to_log_lines(encode(run_event("logged")))
+    (log := tmp_path / "attempt=1.log").write_text(record % line)
 
     cli("--config", scene.file, "import", log)
 

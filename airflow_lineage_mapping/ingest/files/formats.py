@@ -9,14 +9,14 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from enum import Enum, auto
-from typing import Any
+from typing import Any, NamedTuple
 
 from airflow_lineage_mapping.event.access import MAX_EVENT_BYTES, decode
 from airflow_lineage_mapping.event.vocabulary import JSON_ENDINGS
 from airflow_lineage_mapping.ingest.files.json_values import JsonValues
 from airflow_lineage_mapping.ingest.files.sources import Source
 from airflow_lineage_mapping.problems import Problem
-from airflow_lineage_mapping.spool.log_fallback import MARKER, MaskedLine, from_log_line
+from airflow_lineage_mapping.spool.log_fallback import MARKER, LogReader
 
 _JSON_START = re.compile(r"[\s\[\x1e\ufeff]*[{\]]|\s*\Z")
 _LINE_OF_EVENT = re.compile(r'^\{\s*"event(Time|Type)"', re.MULTILINE)
@@ -31,6 +31,16 @@ class Format(Enum):
     LOG = auto()
 
 
+class Logged(NamedTuple):
+    """An event that was in a task's log."""
+
+    event: Any
+
+
+class _LogText(NamedTuple):
+    text: str
+
+
 def format_of(source: Source) -> Format:
     head = source.head_text
     if source.named and source.suffix == ".csv":
@@ -42,49 +52,47 @@ def format_of(source: Source) -> Format:
     return Format.JSON if _LINE_OF_EVENT.search(head) and MARKER not in head else Format.LOG
 
 
-def events_in_json(source: Source) -> Iterator[tuple[int, Any]]:
+def events_in(source: Source, kind: Format) -> Iterator[tuple[int, Any]]:
+    log = LogReader()
+    for line, value in (_log_lines if kind is Format.LOG else _json_entries)(source):
+        if isinstance(value, _LogText):
+            yield from ((line, _decoded(found)) for found in log.read(line, value.text))
+        else:
+            yield line, value
+    yield from log.unfinished()
+
+
+def _json_entries(source: Source) -> Iterator[tuple[int, Any]]:
     for line, value in JsonValues(source.text()):
-        for event in _unwrapped(value):
-            yield line, event
+        for entry in _unwrapped(value):
+            yield line, entry
 
 
-def events_in_log(source: Source) -> Iterator[tuple[int, Any]]:
+def _log_lines(source: Source) -> Iterator[tuple[int, _LogText]]:
     text = source.text()
-    for number, line in enumerate(iter(lambda: text.readline(MAX_EVENT_BYTES), ""), 1):
-        for event in _stranded(line):
-            yield number, event
+    return enumerate(map(_LogText, iter(lambda: text.readline(MAX_EVENT_BYTES), "")), 1)
 
 
 def _unwrapped(value: Any) -> Iterator[Any]:
     if not isinstance(value, dict) or "job" in value or "dataset" in value:
         yield value
     elif entries := [value[key] for key in _LISTS if isinstance(value.get(key), list)]:
-        for entry in entries[0]:
-            yield from _entry(entry)
+        yield from map(_entry, entries[0])
+    elif isinstance(value.get("content"), str):  # Airflow 2's API for logs.
+        yield _LogText(value["content"])
     else:
-        yield from _entry(value)
+        yield _entry(value)
 
 
-def _entry(entry: Any) -> Iterator[Any]:
+def _entry(entry: Any) -> Any:
     inner = entry.get("event") if isinstance(entry, dict) and "job" not in entry else None
     if isinstance(inner, str):  # A record of Airflow 3's log, whose message has this key.
-        yield from _stranded(inner)
-    else:
-        yield entry if inner is None else inner
+        return _LogText(inner)
+    return entry if inner is None else inner
 
 
-def _stranded(line: str) -> Iterator[Any]:
-    for rest in line.split(MARKER)[1:]:
-        try:
-            if (body := from_log_line((MARKER + rest).encode(errors="replace"))) is not None:
-                yield decode(body)
-        except MaskedLine:
-            yield Problem(
-                "The event on this line cannot be read: Airflow masked a part of it as a secret.",
-                "wait for the task's next run, which gives its lineage again.",
-            )
-        except (ValueError, RecursionError) as error:
-            yield Problem(
-                f"The event on this line cannot be read: {error}.",
-                "get the log again, with its long lines whole.",
-            )
+def _decoded(found: bytes | Problem) -> Logged | Problem:
+    try:
+        return found if isinstance(found, Problem) else Logged(decode(found))
+    except (ValueError, RecursionError) as error:
+        return Problem(f"The event on this line cannot be read: {error}.", "run the task again.")

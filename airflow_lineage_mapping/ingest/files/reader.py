@@ -14,12 +14,7 @@ from typing import Any
 from airflow_lineage_mapping.event.access import MAX_EVENT_BYTES, Event, datasets, encode, facet
 from airflow_lineage_mapping.event.facets import WHOLE_TABLE
 from airflow_lineage_mapping.event.masking import mask_event
-from airflow_lineage_mapping.ingest.files.formats import (
-    Format,
-    events_in_json,
-    events_in_log,
-    format_of,
-)
+from airflow_lineage_mapping.ingest.files.formats import Format, Logged, events_in, format_of
 from airflow_lineage_mapping.ingest.files.ordering import Merger, RunPairing
 from airflow_lineage_mapping.ingest.files.sources import (
     DEFAULT_ENCODING,
@@ -114,10 +109,10 @@ class Reader:
                 self._report(Problem(cause, fix, source.name))
             return
         line = bad_in_a_row = 0
-        for line, value in (events_in_log if kind is Format.LOG else events_in_json)(source):
+        for line, value in events_in(source, kind):
             try:
-                yield _prepared(value)
-                self.logged_events += kind is Format.LOG
+                yield _prepared(value.event if isinstance(value, Logged) else value)
+                self.logged_events += isinstance(value, Logged)
                 bad_in_a_row = 0
             except UnicodeError:
                 self._report(source.undecodable(line))
