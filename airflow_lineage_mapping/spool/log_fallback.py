@@ -22,12 +22,15 @@ MARKER = "LINEAGE_EVENT "
 # Keeps a line under 16 KB, where container runtimes split it. On Airflow 3's log socket, a much
 # longer one can also mix with what another thread of the task logs, and then both are dropped.
 _PART_SIZE = 6000
-_MARKED = re.compile(MARKER + r"((?:H4sI|[\d*]|\s*$)[A-Za-z0-9+/=:~*]*)")
+# Either the marker or the numbers may be damaged, so one of them is enough.
+_AFTER_MARKER = rf"{MARKER}(?=H4sI|\*\*\*|\d[~*]|\d?\s*$)"
+_BEFORE_NUMBERS = r" (?=\d~[\d~]*:~[\d~]+:~)"
+_MARKED = re.compile(rf"(?:{_AFTER_MARKER}|{_BEFORE_NUMBERS})([A-Za-z0-9+/=:~*]*)")
 _PART = re.compile(r"(?:(\d{1,9}):(\d{1,9}):(\w{8}):|(?=H4sI))(.*)")
 
 _CUT = Problem(
     "The event on this line cannot be read: a part of it is missing.",
-    "get the whole log again, with its long lines uncut.",
+    "give the whole log as one file, with its long lines uncut.",
 )
 _MASKED = Problem(
     "The event on this line cannot be read: Airflow masked a part of it as a secret.",
@@ -50,6 +53,7 @@ class LogReader:
 
     def __init__(self) -> None:
         self._begun: dict[str | None, tuple[int, dict[int, str]]] = {}
+        self._finished: set[str | None] = set()
 
     def read(self, line_number: int, line: str) -> Iterator[bytes | Problem]:
         """The events that this line completes."""
@@ -62,11 +66,12 @@ class LogReader:
             parts[int(number or 1)] = part
             if len(parts) >= int(count or 1):
                 del self._begun[checksum]
+                self._finished.add(checksum)
                 yield _unpack("".join(parts[at] for at in sorted(parts)))
 
     def unfinished(self) -> list[tuple[int, Problem]]:
         """The first line of each event that lacks one."""
-        return [(line_number, _CUT) for line_number, _ in self._begun.values()]
+        return [(at, _CUT) for key, (at, _) in self._begun.items() if key not in self._finished]
 
 
 def _unpack(text: str) -> bytes | Problem:

@@ -139,6 +139,7 @@ DAMAGE = {
     "a line of prose": (lines(A) + b"3 events follow\n" + lines(C), "ac", 2, "not valid JSON"),
     "a title": (b"My events\n" + lines(A, C), "ac", 1, "not valid JSON"),
     "an object that is no event": (lines(A, {"a": 1}, C), "ac", 2, 'no "job"'),
+    "an object with content": (lines(A, {"content": "hello"}, C), "ac", 2, 'no "job"'),
     "a number in an array": (lines([A, 1, C]), "ac", 1, "this is a number"),
     "in a pretty array": (spoiled(pretty(EVENTS)), "ac", LINE_OF_B, "not valid JSON"),
     "in an array on one line": (spoiled(compact(EVENTS)), "ac", 1, "column"),

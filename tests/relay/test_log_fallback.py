@@ -20,6 +20,7 @@ def test_large_events_take_short_lines_that_may_mix_in_any_order():
 def test_an_event_that_was_logged_twice_is_no_problem():
     body = Random(0).randbytes(10_000)
     assert found_in_log(to_log_lines(body) * 2) == [body, body]
+    assert found_in_log(to_log_lines(body) + to_log_lines(body)[1:]) == [body]
 
 
 def test_a_line_that_is_cut_or_masked_at_any_place_is_a_problem():
@@ -40,4 +41,9 @@ def test_any_missing_line_is_one_problem():
 
 
 def test_a_sentence_about_such_lines_is_no_event():
-    assert found_in_log([f"Look for {MARKER}lines below."]) == []
+    assert found_in_log([f"{MARKER}lines", f"grep {MARKER}*.log", f"{MARKER}3 times"]) == []
+
+
+def test_a_masked_marker_loses_no_event():
+    [line] = to_log_lines(b"{}")
+    assert found_in_log([line.replace("EVENT", "***")]) == [b"{}"]

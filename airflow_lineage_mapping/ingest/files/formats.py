@@ -78,8 +78,8 @@ def _unwrapped(value: Any) -> Iterator[Any]:
         yield value
     elif entries := [value[key] for key in _LISTS if isinstance(value.get(key), list)]:
         yield from map(_entry, entries[0])
-    elif isinstance(value.get("content"), str):  # Airflow 2's API for logs.
-        yield _LogText(value["content"])
+    elif isinstance(text := value.get("content"), str) and MARKER in text:
+        yield _LogText(text)  # Airflow 2's API for logs.
     else:
         yield _entry(value)
 
